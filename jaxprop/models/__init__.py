@@ -1,0 +1,1 @@
+"""Models: each is immutable, and its `fit` returns a separate fitted value."""

@@ -1,0 +1,81 @@
+"""k-nearest-neighbour regression."""
+
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import lax
+
+from jaxprop.errors import require
+from jaxprop.kernels.stationary import squared_distances
+from jaxprop.models.base import Fitted, Forecast, Model, Work, kernel_chunk
+from jaxprop.models.data import Data
+from jaxprop.numerics.parameters import parameter, setting
+from jaxprop.numerics.precision import Array
+from jaxprop.numerics.status import Status
+
+
+def _average(squared: Array, y: Array, weight: Array, counts: Array, by_distance: bool) -> Array:
+    """Predictions for each number of neighbours, taking the next nearest in turn: far cheaper than a sort."""
+    y, weight, counts = jnp.asarray(y), jnp.asarray(weight), jnp.asarray(counts)
+    squared = jnp.where(weight > 0, squared, jnp.inf)
+    place = jnp.arange(len(y))
+
+    def take_next(state: tuple) -> tuple:
+        last, last_place, taken, total, mass = state
+        later = (squared > last[:, None]) | ((squared == last[:, None]) & (place > last_place[:, None]))
+        candidates = jnp.where(later, squared, jnp.inf)
+        nearest = jnp.min(candidates, axis=1)
+        index = jnp.min(jnp.where(candidates == nearest[:, None], place, len(y) - 1), axis=1)
+        votes = jnp.where(jnp.isfinite(nearest), jnp.clip(counts[:, None] - taken, 0, weight[index]), 0)
+        if by_distance:
+            votes *= lax.rsqrt(jnp.maximum(nearest, jnp.finfo(y.dtype).eps ** 4))
+        taken = jnp.where(jnp.isfinite(nearest), taken + weight[index], jnp.inf)
+        return nearest, index, taken, total + votes * y[index], mass + votes
+
+    zero, sums = jnp.zeros(len(squared), y.dtype), jnp.zeros((len(counts), len(squared)), y.dtype)
+    start = (zero - 1, jnp.zeros(len(squared), place.dtype), zero, sums, sums)
+    *_, total, mass = lax.while_loop(lambda state: jnp.min(state[2]) < jnp.max(counts), take_next, start)
+    return total / mass
+
+
+class FittedNeighbours(Fitted):
+    """The training rows, kept to be looked up."""
+
+    model: "NearestNeighbours"
+    X: Array = eqx.field(repr=False)
+    y: Array = eqx.field(repr=False)
+    weight: Array = eqx.field(repr=False)
+
+    @property
+    def chunk_rows(self) -> int:
+        return kernel_chunk(len(self.y))
+
+    def point(self, X: Array) -> Array:
+        return self.model.forecast((squared_distances(X, self.X), self.y, self.weight), 0).loc
+
+
+class NearestNeighbours(Model):
+    """The mean of the `k` nearest rows, with `"uniform"` or inverse-`"distance"` weighting."""
+
+    k: Array = parameter(5)
+    weighting: str = setting("uniform")
+
+    path_parameter = "k"
+
+    def __check_init__(self) -> None:
+        require(self.weighting in ("uniform", "distance"), "weighting is 'uniform' or 'distance'.")
+
+    def work(self, rows: int, features: int, path: int = 0) -> Work:
+        return Work(rows**2 * (features + 100) / 4e4, 24.0 * rows * (features + min(rows, 2048)))
+
+    def train(self, data: Data, seed: Any) -> FittedNeighbours:
+        return FittedNeighbours(self, data.X, data.y, data.weight)
+
+    def stage(self, data: Data, X: Array) -> Any:
+        return squared_distances(X, data.X), data.y, data.weight
+
+    def forecast(self, staged: Any, seed: Any, path: Array | None = None) -> Forecast:
+        squared, y, weight = staged
+        loc = _average(squared, y, weight, jnp.atleast_1d(self.k) if path is None else path, self.weighting == "distance")
+        return Forecast(loc[0] if path is None else loc, None, Status.OK)

@@ -1,0 +1,1 @@
+"""Precision, parameters, linear algebra, optimisation and batching."""

@@ -1,0 +1,1 @@
+"""Calibrated intervals, the applicability domain, and Bayesian checks."""

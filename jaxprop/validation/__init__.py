@@ -1,0 +1,1 @@
+"""Splits, the sweep engine, and the protocols that are built on it."""
