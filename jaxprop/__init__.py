@@ -10,7 +10,7 @@ _MODULES = {
     "bayes": "uncertainty.bayes",
     "splits": "validation.splits",
     "plots": "report.plots",
-    **{name: name for name in ("chem", "datasets", "estimators", "kernels", "metrics", "transforms")},
+    **{name: name for name in ("chem", "datasets", "estimators", "kernels", "metrics", "tfp", "transforms")},
 }
 _NAMES = {
     "errors": "FitError InputError JaxpropError ModelFileError",
@@ -50,11 +50,11 @@ _NAMES = {
     "recipes.kernel_search": "compare_kernels search_kernels",
     "recipes.lasso_mlp": "LassoMLP",
     "recipes.screening": "screen",
-    "recipes.selection": "bootstrap_lasso choose_penalty feature_curve",
+    "recipes.selection": "bootstrap_lasso choose_penalty coefficient_paths feature_curve",
     "report.html": "write_report",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
-__all__ = sorted([*_MODULES, *_HOMES])
+__all__ = sorted({*_MODULES, *_HOMES} - {"tfp"})
 
 
 def __getattr__(name: str) -> Any:

@@ -284,7 +284,9 @@ def describe(kernel: Kernel) -> str:
     if isinstance(kernel, Sum):
         return " + ".join(describe(term) for term in kernel.terms)
     if isinstance(kernel, Product):
-        return " × ".join(f"({describe(t)})" if len(additive_terms(t)) > 1 else describe(t) for t in kernel.terms)
+        return " × ".join(
+            f"({describe(t)})" if len(additive_terms(t)) > 1 else describe(t) for t in kernel.terms
+        )
     if isinstance(kernel, Scaled):
         return describe(kernel.kernel)
     if isinstance(kernel, Columns):

@@ -29,7 +29,9 @@ class Linear(Kernel):
         return {"dot": dot_products(X, Z)} if self.lengthscale is None else {"rows": (X, Z)}
 
     def gram(self, prepared: Prepared) -> Array:
-        return prepared["dot"] if self.lengthscale is None else dot_products(*map(self._scale, prepared["rows"]))
+        return (
+            prepared["dot"] if self.lengthscale is None else dot_products(*map(self._scale, prepared["rows"]))
+        )
 
 
 class Polynomial(Kernel):

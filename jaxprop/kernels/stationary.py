@@ -51,7 +51,7 @@ class Stationary(Kernel):
 
     def gram(self, prepared: Prepared) -> Array:
         if self.lengthscale.ndim:
-            return self.profile(_scaled_distances(*map(self._scale, prepared["rows"])))
+            return self.profile(scaled_distances(*map(self._scale, prepared["rows"])))
         return self.profile(prepared["squared"] * self.lengthscale**-2)
 
     def scaled_to(self, X: Array, weight: Array) -> Self:
@@ -61,16 +61,17 @@ class Stationary(Kernel):
 
 
 @jax.custom_jvp
-def _scaled_distances(X: Array, Z: Array) -> jax.Array:
+def scaled_distances(X: Array, Z: Array) -> jax.Array:
+    """`squared_distances`, for inputs that depend on parameters."""
     return squared_distances(X, Z)
 
 
-@_scaled_distances.defjvp
+@scaled_distances.defjvp
 def _distances_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> Any:
     # As matrix products, the gradient takes two passes over the matrix, not two for each feature.
     (X, Z), (dX, dZ) = (jax.tree.map(lambda A: A - primals[1][0], primals), tangents)
     own = jnp.sum(X * dX, axis=1)[:, None] + jnp.sum(Z * dZ, axis=1)
-    return _scaled_distances(*primals), 2 * (own - dX @ Z.T - X @ dZ.T)
+    return scaled_distances(*primals), 2 * (own - dX @ Z.T - X @ dZ.T)
 
 
 class RBF(Stationary):
@@ -141,4 +142,4 @@ class Periodic(Kernel):
             angle = 2 * jnp.pi * X / self.period
             return jnp.hstack([jnp.cos(angle) / self.lengthscale, jnp.sin(angle) / self.lengthscale])
 
-        return jnp.exp(-0.5 * _scaled_distances(*map(on_circle, prepared["rows"])))
+        return jnp.exp(-0.5 * scaled_distances(*map(on_circle, prepared["rows"])))

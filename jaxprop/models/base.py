@@ -171,7 +171,9 @@ class Model(Module):
             seed: The source of all randomness in the fit.
         """
         model, data = self.bind(X, y, sigma, weights, groups)
-        fitted = model.train(data, seed) if is_traced((model, data, seed)) else train_eagerly(model, data, seed)
+        fitted = (
+            model.train(data, seed) if is_traced((model, data, seed)) else train_eagerly(model, data, seed)
+        )
         return replace(fitted, columns=column_names(X), width=data.X.shape[1])
 
     def bind(self, X: Any, y: Any, sigma: Any, weights: Any, groups: Any) -> tuple[Self, Data]:

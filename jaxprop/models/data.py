@@ -90,6 +90,15 @@ def group_codes(groups: Any, rows: int) -> np.ndarray:
     return np.unique(labels.astype(str) if labels.dtype == object else labels, return_inverse=True)[1]
 
 
+def merge_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Codes that keep together the rows that either set of codes does."""
+    from scipy import sparse
+
+    size = first.max() + second.max() + 2
+    links = sparse.coo_array((np.ones(len(first)), (first, first.max() + 1 + second)), (size, size))
+    return sparse.csgraph.connected_components(links, directed=False)[1][first]
+
+
 def check_data(X: Any, y: Any, sigma: Any = None, weights: Any = None, groups: Any = None) -> Data:
     """Check everything that goes with inputs that are already checked."""
     rows = len(X)

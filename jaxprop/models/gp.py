@@ -44,7 +44,7 @@ class GaussianProcess(Model):
     Args:
         kernel: The covariance of the standardised target. Matérn-5/2 by default.
         mean: The prior mean: the training mean by default, or a number, a function of `X`, a `Mean` whose
-            parameters are learned, or any JAX model, which is fitted first.
+            parameters are learned, a fitted model, or any JAX model, which is fitted first.
         noise: The variance of the noise, as a share of the target's. It adds to any `sigma` given to
             `fit`; with `None` there is only that.
         variance: A factor on the kernel. By default it is learned from 1, unless the kernel has
@@ -89,9 +89,11 @@ class GaussianProcess(Model):
         self.kernel = Matern52() if kernel is None else kernel
         require(isinstance(self.kernel, Kernel), f"Expected a jaxprop kernel, not {kernel!r}.")
         require(not isinstance(mean, Model) or mean.traceable, "A GP's mean must be a JAX model.")
-        self.mean = mean if mean is None or callable(mean) or isinstance(mean, Model) else as_float(mean)
+        self.mean = mean if mean is None or callable(mean) or isinstance(mean, Module) else as_float(mean)
         self.noise = noise
-        self.variance = (None if has_amplitude(self.kernel) else 1.0) if isinstance(variance, str) else variance
+        self.variance = (
+            (None if has_amplitude(self.kernel) else 1.0) if isinstance(variance, str) else variance
+        )
         self.objective = objective
         self.frozen = _patterns(frozen)
         self.restarts = restarts
@@ -101,7 +103,9 @@ class GaussianProcess(Model):
         self.cross_validate = cross_validate or isinstance(mean, Model)
 
     def __check_init__(self) -> None:
-        require(self.objective in _OBJECTIVES, f"The objective is 'marginal' or 'loo', not {self.objective!r}.")
+        require(
+            self.objective in _OBJECTIVES, f"The objective is 'marginal' or 'loo', not {self.objective!r}."
+        )
 
     @property
     def probabilistic(self) -> bool:
@@ -121,7 +125,10 @@ class GaussianProcess(Model):
     def work(self, rows: int, features: int, path: int = 0) -> Work:
         once, learning = cholesky_work(rows), cholesky_work(min(rows, self.learn_rows))
         evaluations = 40 * (1 + self.restarts) * bool(self.free)
-        time = once.microseconds * (2 + 2 * _FOLDS * self.cross_validate) + 5 * learning.microseconds * evaluations
+        time = (
+            once.microseconds * (2 + 2 * _FOLDS * self.cross_validate)
+            + 5 * learning.microseconds * evaluations
+        )
         return Work(time, max(once.bytes, 5 * learning.bytes) + 32.0 * rows * features)
 
     def prior(self, data: Data, seed: Any = 0) -> Prior:
@@ -229,7 +236,9 @@ class GaussianProcess(Model):
         fitted = learned.condition(data, prior, seed)
         if self.cross_validate:
             fitted = learned._with_held_out(fitted, data, seed)
-        return replace(fitted, status=jnp.maximum(fitted.status, jnp.where(converged, 0, Status.NOT_CONVERGED)))
+        return replace(
+            fitted, status=jnp.maximum(fitted.status, jnp.where(converged, 0, Status.NOT_CONVERGED))
+        )
 
 
 @eager

@@ -103,6 +103,13 @@ class FittedGP(Fitted):
         shared = self.posterior.covariance(self._cross(X), self.model.scaled(self.kernel.matrix(X, X)))
         return self._unit**2 * add_diagonal(shared, noise * self.typical_noise)
 
+    def joint_factor(self, X: Array, noise: bool) -> Array:
+        """`predict_factor`, without checks."""
+        # Rounding errors are as large as the prior variance allows, however small the posterior's is.
+        prior = self.model.scaled(self.kernel.diagonal(X)) * self.prior.scale**2
+        covariance = self.covariance(X, noise)
+        return factorise(add_diagonal(covariance, jnp.finfo(covariance.dtype).eps ** 0.7 * prior))[0]
+
     def _check_joint(self, X: Any) -> Array:
         X = self.check_inputs(X)
         advice = "Use predict_distribution, which needs only the diagonal."
@@ -112,6 +119,10 @@ class FittedGP(Fitted):
     def predict_covariance(self, X: Any, *, noise: bool = True) -> Any:
         """The covariance of new measurements, or with `noise=False` of the underlying function."""
         return _covariance(self, self._check_joint(X), noise)
+
+    def predict_factor(self, X: Any, *, noise: bool = True) -> Any:
+        """The lower Cholesky factor of `predict_covariance`."""
+        return _joint_factor(self, self._check_joint(X), noise)
 
     def sample(self, X: Any, count: int = 1, *, noise: bool = True, seed: int = 0) -> Any:
         """Joint draws, one a row, of new measurements, or with `noise=False` of the underlying function."""
@@ -134,14 +145,12 @@ class FittedGP(Fitted):
 
 
 _covariance = eager(lambda fitted, X, noise: fitted.covariance(X, noise))
+_joint_factor = eager(lambda fitted, X, noise: fitted.joint_factor(X, noise))
 
 
 @eager
 def _sample(fitted: FittedGP, X: Array, count: int, noise: bool, seed: Array) -> Array:
-    # Rounding errors are as large as the prior variance allows, however small the posterior's is.
-    prior = fitted.model.scaled(fitted.kernel.diagonal(X)) * fitted.prior.scale**2
-    covariance = fitted.covariance(X, noise)
-    L = factorise(add_diagonal(covariance, jnp.finfo(covariance.dtype).eps ** 0.7 * prior))[0]
+    L = fitted.joint_factor(X, noise)
     return fitted.point(X) + jax.random.normal(jax.random.key(seed), (count, len(X)), L.dtype) @ L.T
 
 
@@ -161,5 +170,7 @@ def _leave_one_out(fitted: FittedGP) -> Predictive:
 @eager
 def _log_marginal(fitted: FittedGP) -> Array:
     residual = (fitted.y - fitted.prior.at(fitted.basis)) / fitted.prior.scale
-    each = residual * fitted.posterior.weights / 2 + jnp.log(jnp.diag(fitted.posterior.factor) * fitted.prior.scale)
+    each = residual * fitted.posterior.weights / 2 + jnp.log(
+        jnp.diag(fitted.posterior.factor) * fitted.prior.scale
+    )
     return -jnp.sum(jnp.where(fitted.present, each + gaussian.HALF_LOG_TAU, 0))

@@ -77,5 +77,7 @@ class NearestNeighbours(Model):
 
     def forecast(self, staged: Any, seed: Any, path: Array | None = None) -> Forecast:
         squared, y, weight = staged
-        loc = _average(squared, y, weight, jnp.atleast_1d(self.k) if path is None else path, self.weighting == "distance")
+        loc = _average(
+            squared, y, weight, jnp.atleast_1d(self.k) if path is None else path, self.weighting == "distance"
+        )
         return Forecast(loc[0] if path is None else loc, None, Status.OK)

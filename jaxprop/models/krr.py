@@ -45,7 +45,9 @@ class KernelRidge(Model):
         once = cholesky_work(rows)
         if not path:
             return Work(once.microseconds, once.bytes + 24.0 * rows * features)
-        return Work(0.017 * rows**2 + rows**3 / 2.5e4 + 0.02 * path * rows, 3 * once.bytes + 24.0 * rows * features)
+        return Work(
+            0.017 * rows**2 + rows**3 / 2.5e4 + 0.02 * path * rows, 3 * once.bytes + 24.0 * rows * features
+        )
 
     def _solve(self, gram: Array, y: Array, weight: Array, path: Array | None) -> tuple[Array, Array]:
         # Scaling by √weight serves bootstraps, and leaves padded rows out of the system.

@@ -70,17 +70,26 @@ def _descend(problem: _Problem, active: _Active, l1: Array, l2: Array, go: Array
         value = jnp.where(leaving, 0, value + jnp.min(reach) * (target - value))
         sign = jnp.where(leaving, 0, sign)
 
-        gradient = (problem.correlation - value @ rows).at[jnp.where(used, feature, features)].set(0, mode="drop")
+        gradient = (
+            (problem.correlation - value @ rows).at[jnp.where(used, feature, features)].set(0, mode="drop")
+        )
         worst, slot = jnp.argmax(jnp.abs(gradient)), jnp.argmin(used)
         violated = ~blocked & (jnp.abs(gradient[worst]) > l1 + slack)
         joins = violated & ~used[slot]
         if features <= _FULL_GRAM:
             row = jnp.where(joins, problem.X[worst], rows[slot])
         else:
-            row = lax.cond(joins, lambda new, _: problem.X @ new, lambda _, old: old, problem.X[worst], rows[slot])
+            row = lax.cond(
+                joins, lambda new, _: problem.X @ new, lambda _, old: old, problem.X[worst], rows[slot]
+            )
         here = joins & (jnp.arange(slots) == slot)
         feature, sign = jnp.where(here, worst, feature), jnp.where(here, jnp.sign(gradient[worst]), sign)
-        return _Active(feature, sign, value, rows.at[slot].set(row)), blocked | joins, ~blocked & ~violated, count + 1
+        return (
+            _Active(feature, sign, value, rows.at[slot].set(row)),
+            blocked | joins,
+            ~blocked & ~violated,
+            count + 1,
+        )
 
     state = lax.while_loop(lambda s: s[1] & (s[3] < 50 * slots + 100), step, (active, go, False, 0))
     return state[0], state[2]

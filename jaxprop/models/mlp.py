@@ -77,13 +77,20 @@ class MLP(Model):
     steps: int = setting(200)
 
     def __check_init__(self) -> None:
-        for name, choices in (("activation", tuple(ACTIVATIONS)), ("solver", SOLVERS), ("schedule", SCHEDULES)):
+        for name, choices in (
+            ("activation", tuple(ACTIVATIONS)),
+            ("solver", SOLVERS),
+            ("schedule", SCHEDULES),
+        ):
             require(getattr(self, name) in choices, f"{name} is one of {', '.join(choices)}.")
         require(all(size > 0 for size in self.hidden), "A hidden layer needs at least one unit.")
 
     def work(self, rows: int, features: int, path: int = 0) -> Work:
         weights = sum(a * b for a, b in zip((features, *self.hidden), (*self.hidden, 1), strict=True))
-        return Work(self.steps * (50 + rows * weights / 5e3), 32.0 * rows * (features + sum(self.hidden)) + 200 * weights)
+        return Work(
+            self.steps * (50 + rows * weights / 5e3),
+            32.0 * rows * (features + sum(self.hidden)) + 200 * weights,
+        )
 
     def _initial(self, features: int, key: Array) -> Layers:
         shapes = list(zip((features, *self.hidden), (*self.hidden, 1), strict=True))
@@ -94,23 +101,31 @@ class MLP(Model):
 
     def _loss(self, layers: Layers, X: Array, y: Array, weight: Array) -> Array:
         penalty = jnp.float32(self.alpha) * sum(jnp.sum(layer[:-1] ** 2) for layer in layers)
-        return (weight @ (_forward(layers, X, self.activation) - y) ** 2 + penalty) / (2 * jnp.maximum(weight.sum(), 1e-9))
+        return (weight @ (_forward(layers, X, self.activation) - y) ** 2 + penalty) / (
+            2 * jnp.maximum(weight.sum(), 1e-9)
+        )
 
     def _descend(self, layers: Layers, rows: tuple[Array, ...], key: Array) -> Layers:
         import optax
 
         rate = jnp.float32(self.learning_rate)
-        optimiser = optax.adam(rate) if self.solver == "adam" else optax.sgd(rate, momentum=0.9, nesterov=True)
+        optimiser = (
+            optax.adam(rate) if self.solver == "adam" else optax.sgd(rate, momentum=0.9, nesterov=True)
+        )
         plateau = optax.contrib.reduce_on_plateau(factor=0.2, patience=10, rtol=1e-4)
         count = len(rows[1])
         batches = -(-count // _BATCH)
         size = -(-count // batches)
         order = jax.random.permutation(key, batches * size)
-        rows = tuple(jnp.pad(part, [(0, batches * size - count)] + [(0, 0)] * (part.ndim - 1))[order] for part in rows)
+        rows = tuple(
+            jnp.pad(part, [(0, batches * size - count)] + [(0, 0)] * (part.ndim - 1))[order] for part in rows
+        )
 
         def epoch(state: tuple, number: Array) -> tuple[tuple, None]:
             layers, memory, watch = state
-            factor = {"constant": 1, "invscaling": (number + 1.0) ** -0.5, "adaptive": watch.scale}[self.schedule]
+            factor = {"constant": 1, "invscaling": (number + 1.0) ** -0.5, "adaptive": watch.scale}[
+                self.schedule
+            ]
 
             def update(inner: tuple, batch: tuple) -> tuple[tuple, Array]:
                 loss, gradient = jax.value_and_grad(self._loss)(inner[0], *batch)
@@ -131,7 +146,9 @@ class MLP(Model):
         layers = self._initial(data.X.shape[1], first)
         if self.solver == "lbfgs":
             start, unravel = ravel_pytree(layers)
-            found = minimise(lambda w: self._loss(unravel(jnp.asarray(w)), *rows), start, steps=self.steps, tolerance=1e-9)
+            found = minimise(
+                lambda w: self._loss(unravel(jnp.asarray(w)), *rows), start, steps=self.steps, tolerance=1e-9
+            )
             layers = unravel(jnp.asarray(found.x))
         else:
             layers = self._descend(layers, rows, second)

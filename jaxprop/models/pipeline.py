@@ -31,7 +31,18 @@ class Preparation(Module):
         return namespace(value).exp(value) if self.log else value
 
     def restore_distribution(self, inner: Predictive) -> Predictive:
-        return Predictive(self.centre + self.scale * inner.loc, self.scale * inner.scale, self.log or inner.log)
+        return Predictive(
+            self.centre + self.scale * inner.loc, self.scale * inner.scale, self.log or inner.log
+        )
+
+
+def fit_steps(steps: Iterable[Transform], X: Array, weight: Array) -> tuple[Preparation, Any]:
+    """Fit transforms in turn, and return them with the transformed inputs."""
+    fitted = []
+    for step in steps:
+        fitted.append(step.fit(X, weight))
+        X = fitted[-1](X)
+    return Preparation(tuple(fitted), 0.0, 1.0, False), X
 
 
 class FittedPipeline(Fitted):
@@ -56,7 +67,9 @@ class FittedPipeline(Fitted):
         return self.preparation.restore(self.inner.point(self.preparation.inputs(X)))
 
     def distribution(self, X: Array, noise: bool = True) -> Predictive:
-        return self.preparation.restore_distribution(self.inner.distribution(self.preparation.inputs(X), noise))
+        return self.preparation.restore_distribution(
+            self.inner.distribution(self.preparation.inputs(X), noise)
+        )
 
     def interval(self, X: Array, level: float) -> tuple[Array, Array]:
         lower, upper = self.inner.interval(self.preparation.inputs(X), level)
@@ -117,19 +130,18 @@ class Pipeline(Model):
 
     def prepare(self, data: Data) -> tuple[Preparation, Data]:
         """The fitted transforms, and the data as the model sees it."""
-        X, y, sigma, steps = data.X, data.y, data.sigma, []
-        for step in self.steps:
-            steps.append(step.fit(X, data.weight))
-            X = steps[-1](X)
+        (preparation, X), y, sigma = fit_steps(self.steps, data.X, data.weight), data.y, data.sigma
         if self.log:
             y, sigma = namespace(y).log(y), None if sigma is None else sigma / y
         centre, scale = moments(y, data.weight) if self.scale_target else (0.0, 1.0)
         prepared = data._replace(X=X, y=(y - centre) / scale, sigma=None if sigma is None else sigma / scale)
-        return Preparation(tuple(steps), centre, scale, self.log), prepared
+        return Preparation(preparation.steps, centre, scale, self.log), prepared
 
     def train(self, data: Data, seed: Any) -> FittedPipeline:
         preparation, prepared = self.prepare(data)
-        inner = self.model.train(prepared, seed) if self.traceable else train_eagerly(self.model, prepared, seed)
+        inner = (
+            self.model.train(prepared, seed) if self.traceable else train_eagerly(self.model, prepared, seed)
+        )
         return FittedPipeline(preparation, inner, status=inner.status)
 
     def stage(self, data: Data, X: Array) -> Any:

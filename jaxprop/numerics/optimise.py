@@ -77,9 +77,7 @@ def minimise(
         update, memory = curvature.update(gradient, memory, x)
         # Negative curvature can turn the direction uphill: forget it, and follow the gradient.
         downhill = jnp.vdot(update, gradient) > 0
-        memory = memory._replace(
-            weights_memory=jnp.where(downhill, jnp.maximum(memory.weights_memory, 0), 0)
-        )
+        memory = memory._replace(weights_memory=jnp.where(downhill, jnp.maximum(memory.weights_memory, 0), 0))
         steepest = gradient / jnp.maximum(jnp.linalg.norm(gradient), 1e-30)
         direction = -jnp.where(downhill, update, steepest)
         direction /= jnp.maximum(jnp.max(jnp.abs(direction)) / longest, 1)

@@ -147,8 +147,8 @@ def sites(module: Module) -> dict[str, Site]:
 def _below(value: Any) -> Iterator[tuple[str, Site]]:
     if isinstance(value, Module):
         yield from sites(value).items()
-    elif isinstance(value, tuple):
-        for index, item in enumerate(value):
+    elif isinstance(value, tuple | dict):
+        for index, item in value.items() if isinstance(value, dict) else enumerate(value):
             for path, site in _below(item):
                 yield f"{index}.{path}", site._replace(route=(index, *site.route))
 
@@ -171,6 +171,8 @@ def _put(node: Any, route: tuple[str | int, ...], value: Any) -> Any:
     if not route:
         return value
     step, rest = route[0], route[1:]
+    if isinstance(node, dict):
+        return node | {step: _put(node[step], rest, value)}
     if isinstance(step, int):
         return (*node[:step], _put(node[step], rest, value), *node[step + 1 :])
     changed = replace(node, **{step: _put(getattr(node, step), rest, value)})

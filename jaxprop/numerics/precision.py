@@ -38,6 +38,12 @@ def to_numpy(tree: R) -> R:
     return jax.tree.map(lambda leaf: np.asarray(leaf) if isinstance(leaf, jax.Array) else leaf, tree)
 
 
+def to_device(tree: R) -> R:
+    """Put arrays on the device in float64, once, for many calls of an `eager` function."""
+    with jax.enable_x64(True):
+        return jax.device_put(tree)
+
+
 def eager(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a pure function and run it in float64. Inside a caller's trace it stays a pure function."""
     compiled: Any = eqx.filter_jit(function)

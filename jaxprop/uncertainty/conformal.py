@@ -29,7 +29,9 @@ def conformal_rank(count: int, level: float) -> int | None:
     normal_quantile(level)
     rank = math.ceil(level * (count + 1) - 1e-9)
     if rank > count:
-        logging.getLogger("jaxprop").warning("%d rows are too few for a %g%% interval, so it is infinite.", count, 100 * level)
+        logging.getLogger("jaxprop").warning(
+            "%d rows are too few for a %g%% interval, so it is infinite.", count, 100 * level
+        )
     return rank - 1 if rank <= count else None
 
 
@@ -46,9 +48,13 @@ class Calibration(Module):
         rank = conformal_rank(len(self.scores), level)
         return np.inf if rank is None else float(np.partition(self.scores, rank)[rank])
 
+    def factor(self, level: float) -> float:
+        """What turns a predicted interval at this level into the conformal one."""
+        return self.quantile(level) / normal_quantile(level)
+
     def widen(self, predicted: Predictive, level: float = LEVEL) -> Predictive:
         """The distribution rescaled so that its interval at this level is the conformal one."""
-        return replace(predicted, scale=predicted.scale * self.quantile(level) / normal_quantile(level))
+        return replace(predicted, scale=predicted.scale * self.factor(level))
 
     def coverage(self, groups: np.ndarray | None, level: float = LEVEL) -> float:
         """The share of held-out rows that are covered when each fifth is calibrated on the other four."""
@@ -79,7 +85,13 @@ class Calibrated(FittedWrapper):
 def calibrate(fitted: Any, held_out: Predictive, data: Data) -> Calibrated:
     """Calibrate a fitted model on held-out predictions of its training rows."""
     calibration = Calibration.of(held_out, data.y)
-    return Calibrated(fitted, calibration, np.asarray(held_out.median), calibration.coverage(data.groups), status=fitted.status)
+    return Calibrated(
+        fitted,
+        calibration,
+        np.asarray(held_out.median),
+        calibration.coverage(data.groups),
+        status=fitted.status,
+    )
 
 
 class CrossConformal(FittedWrapper):
@@ -136,7 +148,9 @@ class Conformal(Wrapper):
         splits, log = inner_folds(data, self.folds, seed), self.model.log_target
         inner = train_eagerly(self.model, data, seed)
         if self.model.probabilistic:
-            result = run_sweep(self.model, data, splits, Grid.of(None), seed=seed, keep_predictions=True, progress=False)
+            result = run_sweep(
+                self.model, data, splits, Grid.of(None), seed=seed, keep_predictions=True, progress=False
+            )
             if np.any(result.status == Status.FAILED):
                 raise FitError("A fit that the intervals depend on broke down.")
             order = np.argsort(result.scored.rows[result.scored.real])
@@ -146,4 +160,6 @@ class Conformal(Wrapper):
         out_of_fold = folds.predict_members(data.X)[np.arange(len(data.y)), fold_of_row]
         residuals = np.abs(np.log(out_of_fold / data.y) if log else out_of_fold - data.y)
         coverage = Calibration(residuals).coverage(data.groups)
-        return CrossConformal(inner, folds, fold_of_row, residuals, out_of_fold, coverage, log, status=inner.status)
+        return CrossConformal(
+            inner, folds, fold_of_row, residuals, out_of_fold, coverage, log, status=inner.status
+        )

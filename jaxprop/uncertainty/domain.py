@@ -8,7 +8,7 @@ import numpy as np
 from jaxprop.kernels.stationary import Matern52
 from jaxprop.models.data import check_data, check_matrix
 from jaxprop.models.gp import GaussianProcess
-from jaxprop.models.pipeline import Pipeline, Preparation
+from jaxprop.models.pipeline import Pipeline, Preparation, fit_steps
 from jaxprop.numerics.parameters import Module, replace
 from jaxprop.transforms.inputs import Arcsinh, Impute, MinMaxScale, Standardise, Transform
 
@@ -50,7 +50,9 @@ class Domain(Module):
 
 def scaling_steps(features: int) -> tuple[Transform, ...]:
     """Min-max scaling, as in the paper; but one odd molecule would set the range of many descriptors."""
-    return (Impute(), MinMaxScale()) if features <= FEW_INPUTS else (Arcsinh(), Impute(), Standardise(clip=10))
+    return (
+        (Impute(), MinMaxScale()) if features <= FEW_INPUTS else (Arcsinh(), Impute(), Standardise(clip=10))
+    )
 
 
 def _crossing(distance: np.ndarray, error: np.ndarray, tolerance: float) -> float:
@@ -62,7 +64,9 @@ def _crossing(distance: np.ndarray, error: np.ndarray, tolerance: float) -> floa
     return float(np.interp(tolerance, typical, at, right=distance.max()))
 
 
-def domain_from_errors(X: np.ndarray, error: np.ndarray, tolerance: float | None = None, probe: Any = None) -> Domain:
+def domain_from_errors(
+    X: np.ndarray, error: np.ndarray, tolerance: float | None = None, probe: Any = None
+) -> Domain:
     """A domain from a GP's standard errors.
 
     Args:
@@ -71,12 +75,9 @@ def domain_from_errors(X: np.ndarray, error: np.ndarray, tolerance: float | None
         tolerance: The error at the limit; by default 1.5 times the median of `error`.
         probe: A function that gives the GP's error at any inputs, if points around the rows make sense.
     """
-    steps, scaled = [], X
-    for step in scaling_steps(X.shape[1]):
-        steps.append(step.fit(scaled, np.ones(len(X))))
-        scaled = np.asarray(steps[-1](scaled))
+    scaling, scaled = fit_steps(scaling_steps(X.shape[1]), X, np.ones(len(X)))
     rows, row_of = np.unique(scaled, axis=0, return_inverse=True)
-    domain = Domain(Preparation(tuple(steps), 0.0, 1.0, False), rows, 0.0)
+    domain = Domain(scaling, rows, 0.0)
     random = np.random.default_rng(0)
     known = random.permutation(np.flatnonzero(np.isfinite(error)))[:3000]
     distance, error = domain.nearest(scaled[known], row_of.ravel()[known]), error[known]
@@ -84,14 +85,18 @@ def domain_from_errors(X: np.ndarray, error: np.ndarray, tolerance: float | None
     tolerance = tolerance or 1.5 * float(np.median(error))
     if probe is not None:
         heading = random.normal(size=(1024, X.shape[1]))
-        heading *= np.geomspace(0.01, 2, len(heading))[:, None] / np.linalg.norm(heading, axis=1, keepdims=True)
-        filled = np.asarray(steps[0](X))
+        heading *= np.geomspace(0.01, 2, len(heading))[:, None] / np.linalg.norm(
+            heading, axis=1, keepdims=True
+        )
+        filled = np.asarray(scaling.steps[0](X))
         points = random.choice(filled, len(heading)) + heading * np.ptp(filled, axis=0)
         distance, error = np.append(distance, domain.distance(points)), np.append(error, probe(points))
     return replace(domain, limit=max(_crossing(distance, error, tolerance), floor, 1e-9))
 
 
-def fit_domain(X: Any, y: Any, *, sigma: Any = None, log: bool = False, tolerance: float | None = None) -> Domain:
+def fit_domain(
+    X: Any, y: Any, *, sigma: Any = None, log: bool = False, tolerance: float | None = None
+) -> Domain:
     """Fit a GP, and end the domain at the distance where its standard error reaches a tolerance.
 
     Args:
@@ -119,5 +124,7 @@ def fit_domain(X: Any, y: Any, *, sigma: Any = None, log: bool = False, toleranc
     held_out = fitted.inner.leave_one_out()
     noise = fitted.inner.noise_variance if tolerance else 0
     error[chosen] = measure(replace(held_out, scale=np.sqrt(np.maximum(held_out.scale**2 - noise, 0))))
-    probe = (lambda points: measure(fitted.predict_distribution(points, noise=not tolerance))) if few else None
+    probe = (
+        (lambda points: measure(fitted.predict_distribution(points, noise=not tolerance))) if few else None
+    )
     return domain_from_errors(data.X, error, tolerance, probe)

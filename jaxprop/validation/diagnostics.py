@@ -24,7 +24,15 @@ class Scrambling(NamedTuple):
 
 
 def scramble(
-    model: Any, X: Any, y: Any, *, repeats: int = 20, metric: str = "mae", cv: Any = 5, seed: int = 0, **options: Any
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    repeats: int = 20,
+    metric: str = "mae",
+    cv: Any = 5,
+    seed: int = 0,
+    **options: Any,
 ) -> Scrambling:
     """Cross-validate again with the target shuffled. Other options are those of `sweep`."""
     y, random, sigma = np.asarray(y), np.random.default_rng(seed), options.pop("sigma", None)
@@ -54,8 +62,12 @@ def learning_curve(
     groups = options.get("groups")
     splits = as_splits(cv, X, y, groups)
     codes = np.arange(len(X)) if groups is None else group_codes(groups, len(X))
-    draws = np.where(splits.train > 0, np.random.default_rng(seed).random((len(splits), codes.max() + 1))[:, codes], np.nan)
-    train = np.vstack([splits.train * (draws <= np.nanquantile(draws, s, axis=1, keepdims=True)) for s in shares])
+    draws = np.where(
+        splits.train > 0, np.random.default_rng(seed).random((len(splits), codes.max() + 1))[:, codes], np.nan
+    )
+    train = np.vstack(
+        [splits.train * (draws <= np.nanquantile(draws, s, axis=1, keepdims=True)) for s in shares]
+    )
     table = sweep(model, X, y, cv=Splits(train, np.tile(splits.test, (len(shares), 1))), **options).to_frame()
     place = table["split"].to_numpy()
     table.insert(0, "rows", train.sum(axis=1)[place])
@@ -87,12 +99,17 @@ class Curves:
         return float(np.abs(np.diff(steps, axis=1)).sum() / (2 * movement)) if movement else 0.0
 
 
-def interpolate(fitted: Fitted, X: Any, along: int | str, *, curves: int = 8, points: int = 200, seed: int = 0) -> Curves:
+def interpolate(
+    fitted: Fitted, X: Any, along: int | str, *, curves: int = 8, points: int = 200, seed: int = 0
+) -> Curves:
     """Predict across the training range of one input, given by its position or name."""
     from scipy.spatial import KDTree
 
     names = column_names(X) or ()
-    require(not isinstance(along, str) or along in names, f"There is no column '{along}'. There are: {listing(names)}.")
+    require(
+        not isinstance(along, str) or along in names,
+        f"There is no column '{along}'. There are: {listing(names)}.",
+    )
     column, X = names.index(along) if isinstance(along, str) else along, check_matrix(X)
     values = np.linspace(X[:, column].min(), X[:, column].max(), points)
     lines = np.repeat(np.random.default_rng(seed).permutation(X)[:curves], points, axis=0)

@@ -55,11 +55,17 @@ class Chunk(NamedTuple):
             return None if part is None else part[:count].reshape(count, -1, *last)[:, : len(self.members)]
 
         loc, status = trim(result.loc, width), trim(result.status)
-        return Forecast(loc, trim(result.scale, width), np.where(np.isfinite(loc).all(axis=-1), status, Status.FAILED))
+        return Forecast(
+            loc, trim(result.scale, width), np.where(np.isfinite(loc).all(axis=-1), status, Status.FAILED)
+        )
 
     def numbers(self) -> tuple:
         """The values that tell this chunk from another of the same program and data."""
-        return jax.tree.leaves(eqx.filter((self.model, self.arguments), eqx.is_array)), self.where, self.members
+        return (
+            jax.tree.leaves(eqx.filter((self.model, self.arguments), eqx.is_array)),
+            self.where,
+            self.members,
+        )
 
     def program(self) -> str:
         """A digest of the code that will run, which changes when a user's kernel or mean does."""
@@ -68,7 +74,9 @@ class Chunk(NamedTuple):
 
             return hashlib.sha256(cloudpickle.dumps(self.model)).hexdigest()
         with jax.enable_x64(True):
-            lowered = eqx.filter_jit(_PURE[self.route]).lower(self.model, self.data, *self.arguments, self.splits)
+            lowered = eqx.filter_jit(_PURE[self.route]).lower(
+                self.model, self.data, *self.arguments, self.splits
+            )
         return hashlib.sha256(lowered.as_text().encode()).hexdigest()
 
 
@@ -129,7 +137,9 @@ class Planner:
 
     def _shares_system(self, model: Model) -> bool:
         train = self.splits.train
-        plain = train.max() == 1 and not any((train.astype(bool) & p).any() for p in self.splits.scored.values())
+        plain = train.max() == 1 and not any(
+            (train.astype(bool) & p).any() for p in self.splits.scored.values()
+        )
         if not (plain and model.traceable and model.path_parameter):
             return False
         with jax.enable_x64(True):
@@ -145,7 +155,9 @@ class Planner:
         whole = cholesky_work(rows)
         if 2 * whole.bytes < max(self.budget, 2 * options["refit"].bytes) and self._shares_system(model):
             part = cholesky_work(widest(self.splits.train == 0))
-            options["held-out"] = Work(part.microseconds + 4 * whole.microseconds / len(self.splits), part.bytes)
+            options["held-out"] = Work(
+                part.microseconds + 4 * whole.microseconds / len(self.splits), part.bytes
+            )
         return options
 
     def chunks(self, family: Family, route: str) -> tuple[list[Chunk], Work]:
@@ -157,8 +169,12 @@ class Planner:
             route = min(options, key=lambda name: options[name].microseconds / served.get(name, 1))
         require(route in options, f"The '{route}' route is not exact here. These are: {', '.join(options)}.")
         work, model = options[route], family.model
-        require_memory(work.bytes, f"One fit of {type(model).__name__}", "Use SparseGaussianProcess, or fewer rows.")
-        values, path, members = paths if paths and route == "path" else (family.values, None, family.members[:, None])
+        require_memory(
+            work.bytes, f"One fit of {type(model).__name__}", "Use SparseGaussianProcess, or fewer rows."
+        )
+        values, path, members = (
+            paths if paths and route == "path" else (family.values, None, family.members[:, None])
+        )
         split_count, setting_count = self._sizes(model, route, work, members.shape)
         arrays, extra = self._left_out() if route == "held-out" else (self._training(model), path)
         chunks = []

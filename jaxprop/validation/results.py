@@ -83,7 +83,10 @@ class SweepResult:
 
     def _require_predictions(self, part: str) -> None:
         require(part in self.scored.columns, f"These splits have no '{part}' part.")
-        require("loc" in self.arrays, "This sweep was too large to keep its predictions: pass keep_predictions=True.")
+        require(
+            "loc" in self.arrays,
+            "This sweep was too large to keep its predictions: pass keep_predictions=True.",
+        )
 
     def score(self, metric: str, part: str = "test") -> np.ndarray:
         """A metric of the `"test"` or `"validation"` rows, as splits × the grid's axes."""
@@ -129,7 +132,13 @@ class SweepResult:
         if "scale" in self.arrays:
             predicted = Predictive(loc, self.arrays["scale"][place], self.scored.log)
             lower, upper = predicted.interval()
-            table = table.assign(prediction=predicted.median, std=predicted.std, lower=lower, upper=upper)
+            table = table.assign(
+                prediction=predicted.median,
+                std=predicted.std,
+                lower=lower,
+                upper=upper,
+                z=predicted.standardise(self.scored.y[rows]),
+            )
         return table
 
     def to_frame(self, metrics: Any = None) -> "pd.DataFrame":
@@ -140,11 +149,21 @@ class SweepResult:
         settings = pd.DataFrame(self.grid.settings, index=range(count))
         table = settings.iloc[np.tile(np.arange(count), len(self.splits))].reset_index(drop=True)
         table.insert(0, "split", np.repeat(np.arange(len(self.splits)), count))
-        table["status"] = pd.Categorical.from_codes(self.arrays["status"].ravel(), pd.Index([s.name.lower() for s in Status]))
+        table["status"] = pd.Categorical.from_codes(
+            self.arrays["status"].ravel(), pd.Index([s.name.lower() for s in Status])
+        )
         for part in self.scored.columns:
             for name in [metrics] if isinstance(metrics, str) else metrics or self.metrics:
                 table[name if part == "test" else f"{part}_{name}"] = self.score(name, part).ravel()
         return table
+
+    def summary(self) -> "pd.DataFrame":
+        """A row for each setting, with its mean test scores and how many of its fits failed."""
+        import pandas as pd
+
+        means = {name: self.score(name).mean(axis=0).ravel() for name in self.metrics}
+        failed = np.sum(self.arrays["status"] == Status.FAILED, axis=0)
+        return pd.DataFrame(self.grid.settings, index=range(len(failed))).assign(failed=failed, **means)
 
     def __repr__(self) -> str:
         failed = int(np.sum(self.status == Status.FAILED))

@@ -65,7 +65,9 @@ def _finish(keep: bool, job: tuple[Chunk, Scored]) -> dict[str, np.ndarray]:
     if keep:
         return arrays | {"loc": loc} | ({} if scale is None else {"scale": scale})
     names = metrics.POINT + (() if scale is None else metrics.DISTRIBUTION)
-    return arrays | {f"{part} {name}": scored.score(name, part, loc, scale) for part in scored.columns for name in names}
+    return arrays | {
+        f"{part} {name}": scored.score(name, part, loc, scale) for part in scored.columns for name in names
+    }
 
 
 def run_sweep(
@@ -95,7 +97,10 @@ def run_sweep(
     """
     budget = memory or default_budget()
     groups = families(model, grid)
-    outputs = {(family.model.probabilistic, family.model.probabilistic and family.model.log_target) for family in groups}
+    outputs = {
+        (family.model.probabilistic, family.model.probabilistic and family.model.log_target)
+        for family in groups
+    }
     require(len(outputs) == 1, "The settings of one grid must all predict the same kind of distribution.")
     scored = Scored.of(splits, data.y, groups[0].model.log_target)
     if keep_predictions is None:
@@ -133,5 +138,7 @@ def run_sweep(
             saved.write(pending[position], found)
 
     if failures := int(np.sum(arrays["status"] == Status.FAILED)):
-        logging.getLogger("jaxprop").warning("%d of %d fits failed, and score NaN.", failures, arrays["status"].size)
+        logging.getLogger("jaxprop").warning(
+            "%d of %d fits failed, and score NaN.", failures, arrays["status"].size
+        )
     return SweepResult(grid, splits, ", ".join(sorted({chunk.route for chunk in chunks})), scored, arrays)

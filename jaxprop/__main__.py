@@ -1,0 +1,3 @@
+from jaxprop.cli import main
+
+main()

@@ -1,0 +1,31 @@
+"""The `jaxprop` command."""
+
+import logging
+import os
+import sys
+
+from jaxprop.errors import JaxpropError
+
+
+def _use_compilation_cache() -> None:
+    from platformdirs import user_cache_path
+
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(user_cache_path("jaxprop") / "compiled"))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+
+
+def main() -> None:
+    """Run the command, and turn what a user can fix into a message."""
+    from jaxprop.cli.commands import app
+    from jaxprop.cli.output import printable
+
+    _use_compilation_cache()
+    handler = logging.StreamHandler()
+    handler.addFilter(lambda record: vars(record).update(msg=printable(record.getMessage()), args=()) is None)
+    logging.getLogger("jaxprop").addHandler(handler)
+    try:
+        app(prog_name="jaxprop")
+    except (JaxpropError, OSError) as error:
+        sys.exit(f"Error: {printable(str(error))}")
+    except MemoryError:
+        sys.exit("Error: this needs more memory than the machine has. Use fewer rows or columns.")

@@ -1,0 +1,160 @@
+"""The fitted default model: its predictions, and the reasons for them."""
+
+from typing import TYPE_CHECKING, Any
+
+import equinox as eqx
+import numpy as np
+import pandas as pd
+
+from jaxprop.models.adapter import HostFitted
+from jaxprop.numerics.batching import pad_rows
+from jaxprop.numerics.gaussian import Posterior
+from jaxprop.numerics.precision import eager
+from jaxprop.numerics.predictive import Predictive
+from jaxprop.recipes.auto import covariance
+from jaxprop.recipes.auto.conditioning import kernels_between, prior_variance, tiles
+from jaxprop.recipes.auto.covariance import Theta
+from jaxprop.recipes.auto.learning import coarse
+from jaxprop.recipes.auto.states import StateBasis
+from jaxprop.recipes.auto.systems import Systems
+from jaxprop.uncertainty.conformal import LEVEL, Calibration
+
+if TYPE_CHECKING:
+    from jaxprop.recipes.auto.model import Auto
+
+_variance = eager(lambda posterior, cross, prior: posterior.variance(cross, prior))
+
+
+class FittedAuto(HostFitted):
+    """The default model, fitted.
+
+    Attributes:
+        held_out: Each training row as predicted without its group, by hyperparameters that never saw it.
+            In a large table only some rows have this, and the rest are NaN.
+        held_out_by_row: With a state, each row as predicted from all the other rows.
+        surprise: How many standard deviations each row lies from what the others predict.
+        coverage: The measured coverage of the 90% intervals.
+    """
+
+    model: "Auto"
+    theta: Theta = eqx.field(repr=False)
+    state: StateBasis = eqx.field(repr=False)
+    systems: Systems = eqx.field(repr=False)
+    observed: tuple[np.ndarray, np.ndarray] = eqx.field(repr=False)
+    posterior: Posterior = eqx.field(repr=False)
+    centre: float = eqx.field(repr=False)
+    scale: float = eqx.field(repr=False)
+    noise: float = eqx.field(repr=False)
+    log: bool
+    calibration: Calibration | None = eqx.field(default=None, repr=False)
+    known_calibration: Calibration | None = eqx.field(default=None, repr=False)
+    held_out: Predictive | None = eqx.field(default=None, repr=False)
+    held_out_by_row: Predictive | None = eqx.field(default=None, repr=False)
+    surprise: np.ndarray | None = eqx.field(default=None, repr=False)
+    coverage: float | None = None
+
+    @property
+    def exact(self) -> bool:
+        """Whether every row is used exactly, and not through inducing points."""
+        return self.posterior.inner is None
+
+    @property
+    def chunk_rows(self) -> int:
+        return max(1024, min(8192, 2**23 // len(self.posterior.weights)))
+
+    def check_inputs(self, X: Any) -> pd.DataFrame:
+        return self.model.check_inputs(X)
+
+    def _locate(self, X: pd.DataFrame) -> tuple[Systems, tuple[np.ndarray, np.ndarray]]:
+        smiles, numeric, temperature, pressure = self.model.parts(X)
+        systems, system = Systems.of(smiles, numeric, self.systems)
+        return systems, (system, self.state(temperature, pressure, len(X)))
+
+    def _cross(
+        self, systems: Systems, located: tuple[np.ndarray, np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The covariance with the observations, and whether each row's system was trained on."""
+        kernels = kernels_between([self.theta], systems, self.systems)[0]
+        known = np.zeros(systems.count, bool) if kernels[2] is None else kernels[2].any(axis=1)
+        return covariance.expand(self.theta, kernels, located, self.observed), known[located[0]]
+
+    def point(self, X: pd.DataFrame) -> np.ndarray:
+        if not len(X):
+            return np.empty(0)
+        loc = self.centre + self.scale * (self._cross(*self._locate(X))[0] @ self.posterior.weights)
+        return np.exp(loc) if self.log else loc
+
+    def distribution(self, X: pd.DataFrame, noise: bool = True, level: float = LEVEL) -> Predictive:
+        if not len(X):
+            return Predictive(np.empty(0), np.empty(0), self.log)
+        systems, located = self._locate(X)
+        cross, known = self._cross(systems, located)
+        prior = prior_variance(self.theta, systems, *located)
+        variance = _variance(
+            self.posterior, pad_rows(cross, coarse(len(X))), pad_rows(prior, coarse(len(X)))
+        )[: len(X)]
+        # A new temperature for a known system is another kind of question, with other errors.
+        factors = [
+            found.factor(level) if found else 1.0
+            for found in (self.known_calibration or self.calibration, self.calibration)
+        ]
+        scale = self.scale * np.sqrt(variance + noise * self.noise) * np.where(known, *factors)
+        return Predictive(self.centre + self.scale * (cross @ self.posterior.weights), scale, self.log)
+
+    def interval(self, X: pd.DataFrame, level: float) -> tuple[Any, Any]:
+        return self.distribution(X, level=level).interval(level)
+
+    def explain(self, X: Any, neighbours: int = 3) -> pd.DataFrame:
+        """Each row's most similar training systems, and each term's share of its prediction.
+
+        The shares sum to the prediction, or to its natural logarithm if `log`.
+        """
+        X = self.check_inputs(X)
+        return pd.concat(
+            [self._explain(X[start : start + 512], neighbours) for start in range(0, len(X), 512)]
+        )
+
+    def _explain(self, X: pd.DataFrame, neighbours: int) -> pd.DataFrame:
+        systems, (system, basis) = self._locate(X)
+        shares: dict[str, np.ndarray] = {}
+        level = np.empty((systems.count, self.systems.count))
+        for rows, columns, pairs in tiles(systems, self.systems):
+            own = (self.observed[0] >= columns.start) & (self.observed[0] < columns.stop)
+            observed = (self.observed[0][own] - columns.start, self.observed[1][own])
+            parts = covariance.term_kernels(self.theta, pairs)
+            level[:, columns] = sum(part[0] for part in parts.values())[
+                : rows.stop, : columns.stop - columns.start
+            ]  # type: ignore[index]
+            for name, kernels in parts.items():
+                cross = covariance.expand(self.theta, kernels, (system, basis), observed, mean=False)
+                shares[name] = shares.get(name, 0) + self.scale * (cross @ self.posterior.weights[own])
+        nothing = (np.zeros_like(level), None, None)
+        mean = covariance.expand(self.theta, nothing, (system, basis), self.observed) @ self.posterior.weights
+        table = self._neighbours(systems, level, neighbours).iloc[system].set_axis(X.index)
+        table["share: mean"] = self.centre + self.scale * mean
+        for name, share in shares.items():
+            place, _, rest = name.partition(": ")
+            several = len(self.model.smiles) > 1
+            table[
+                f"share: {self.model.smiles[int(place)] + ' ' if several and rest else ''}{rest or name}"
+            ] = share
+        return table
+
+    def _neighbours(self, systems: Systems, level: np.ndarray, count: int) -> pd.DataFrame:
+        """The training systems whose values the kernel expects to differ least from each of these."""
+        own = covariance.system_kernels(self.theta, self.systems.with_themselves())[0]
+        nearest = np.argsort(own - 2 * level, axis=1)[:, :count]
+        numeric = self.systems.numeric * self.systems.scaling.scale + self.systems.scaling.centre  # type: ignore[operator]
+        smiles = self.systems.smiles()
+
+        def label(index: int) -> str:
+            return " ".join(
+                [
+                    ".".join(texts[index] for texts in smiles),
+                    *(f"{value:.4g}" for value in numeric[index][:12]),
+                ]
+            ).strip()
+
+        return pd.DataFrame(
+            {f"nearest {rank + 1}": list(map(label, column)) for rank, column in enumerate(nearest.T)}
+        )

@@ -1,0 +1,115 @@
+"""Learning the default model's hyperparameters: the mode of their posterior, over blocks of systems."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxprop.numerics.batching import pad_rows
+from jaxprop.numerics.gaussian import marginal_loss, mask
+from jaxprop.numerics.precision import eager, to_device
+from jaxprop.recipes.auto import covariance
+from jaxprop.recipes.auto.covariance import PRIOR_WIDTHS, Theta
+from jaxprop.recipes.auto.states import Rows, Summary
+from jaxprop.recipes.auto.systems import Systems
+from jaxprop.workers import thread_map
+
+#: The likelihood treats blocks of at most this many observations as independent, so its cost is linear.
+BLOCK = 1280
+_EVALUATIONS = 40
+_STEEPEST = 4.0
+
+
+def coarse(size: int) -> int:
+    """Round up to one of a few sizes, as this objective is slow to compile."""
+    return -(-size // 64) * 64
+
+
+@eager
+@jax.value_and_grad
+def _loss(theta: Theta, block: dict[str, Any]) -> Any:
+    observed, noise = (block["system"], block["basis"]), covariance.noise_variance(theta)
+    K = covariance.expand(theta, covariance.between_systems(theta, block["pairs"]), observed, observed)
+    scatter = (block["repeats"] * jnp.log(noise) + block["scatter"] / noise) / 2
+    return marginal_loss(mask(K, noise, block["present"]), block["y"]) + scatter
+
+
+def _blocks(systems: Systems, rows: Rows, summary: Summary, chosen: np.ndarray) -> list[dict[str, Any]]:
+    sizes = np.bincount(summary.system)
+    count = -(-sizes[chosen].sum() // BLOCK)
+    if count > 1 and systems.molecules:
+        # Neighbours say most about short length scales, so similar molecules share a block.
+        features = np.hstack(systems.take(chosen).features()["descriptors"])
+        features -= features.mean(axis=0)
+        chosen = chosen[np.argsort(features @ np.linalg.eigh(features.T @ features)[1][:, -1])]
+    block_of = (np.cumsum(sizes[chosen]) - 1) * count // sizes[chosen].sum()
+    parts = [np.sort(chosen[block_of == index]) for index in range(count)]
+    width, height = coarse(max(map(len, parts))), coarse(max(sizes[part].sum() for part in parts))
+
+    def block(part: np.ndarray) -> dict[str, Any]:
+        own, own_rows = np.isin(summary.system, part), np.isin(rows.system, part)
+        padded = systems.take(part).padded(width)
+        return to_device({
+            "pairs": covariance.prepare_pairs(padded.against(padded, training=True)),
+            "system": pad_rows(np.searchsorted(part, summary.system[own]), height) if rows.basis.shape[1] > 1 else None,
+            "basis": pad_rows(summary.basis[own], height),
+            "y": pad_rows(summary.y[own], height, 0),
+            "present": np.arange(height) < own.sum(),
+            "repeats": np.float64(own_rows.sum() - own.sum()),
+            "scatter": np.sum(summary.scatter[own_rows] ** 2),
+        })  # fmt: skip
+
+    return thread_map(block, parts)
+
+
+def default(systems: Systems, rows: Rows) -> Theta:
+    return covariance.initial(systems.take(slice(1)).with_themselves(), rows.basis.shape[1])
+
+
+def learn(systems: Systems, rows: Rows, summary: Summary, chosen: np.ndarray) -> Theta:
+    """The most probable hyperparameters, given the chosen systems alone."""
+    from scipy.optimize import minimize
+
+    blocks, template = _blocks(systems, rows, summary, chosen), default(systems, rows)
+    names = list(template)
+    ends = np.cumsum([template[name].size for name in names])
+    widths = np.concatenate([np.full(template[name].size, PRIOR_WIDTHS[name]) for name in names])
+    # The search runs in units that even out the curvature: noise and slopes are pinned down by every row.
+    sharp = {
+        "noise": 0.3,
+        "coupling": 0.03,
+        "slopes": 0.5,
+        "own slopes": 0.5,
+        "length": 0.4,
+        "relevance": 0.5,
+        "numeric": 0.3,
+    }
+    units = np.concatenate([np.full(template[name].size, sharp.get(name, 1.0)) for name in names])
+
+    def unpack(x: np.ndarray) -> Theta:
+        return {
+            name: part.reshape(template[name].shape)
+            for name, part in zip(names, np.split(x * units, ends[:-1]), strict=True)
+        }
+
+    def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
+        results = thread_map(lambda block: _loss(unpack(x), block), blocks)
+        value = sum(loss for loss, _ in results) + np.sum((x * units / widths) ** 2) / 2
+        gradient = sum(np.concatenate([part[name].ravel() for name in names]) for _, part in results)
+        if not np.isfinite(value + np.sum(gradient)):
+            return 1e12, np.zeros_like(x)
+        return float(value), (gradient + x * units / widths**2) * units
+
+    options = {"maxfun": _EVALUATIONS, "maxcor": 30, "ftol": 1e-5}
+    limits = np.column_stack([-5 * widths / units, 5 * widths / units])
+    # Rows from one source share their error and their nominal pressure, which must not pass for a steep slope.
+    limits[np.repeat(np.char.endswith(names, "slopes"), np.diff(ends, prepend=0)), 1] = (
+        _STEEPEST / sharp["slopes"]
+    )
+    limits[-1] = -np.inf, np.inf  # with every variable bounded, the first step would not be normalised
+    return unpack(
+        minimize(
+            objective, np.zeros(len(widths)), jac=True, method="L-BFGS-B", bounds=limits, options=options
+        ).x
+    )

@@ -1,0 +1,95 @@
+"""The distinct systems of a table, and the inputs of the covariance between them."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from jaxprop.numerics.batching import pad_rows
+from jaxprop.numerics.parameters import Module, replace
+from jaxprop.transforms.inputs import Standardise
+
+if TYPE_CHECKING:
+    from jaxprop.recipes.auto.molecules import Molecules
+
+
+class Systems(Module):
+    """Distinct combinations of molecules and numeric inputs.
+
+    Attributes:
+        molecule: Systems × components: each one's place in that component's `molecules`.
+        numeric: Their standardised numeric inputs.
+    """
+
+    molecules: tuple["Molecules", ...]
+    molecule: np.ndarray
+    numeric: np.ndarray
+    scaling: Standardise
+
+    @classmethod
+    def of(
+        cls, smiles: list[list[str]], numeric: np.ndarray, training: "Systems | None" = None
+    ) -> tuple["Systems", np.ndarray]:
+        """The systems of some rows, and each row's system."""
+        molecules, codes = [], []
+        for place, texts in enumerate(smiles):
+            from jaxprop.recipes.auto.molecules import Molecules
+
+            code, distinct = pd.factorize(np.array(texts, object))
+            molecules.append(Molecules.of(distinct.tolist(), training and training.molecules[place]))
+            codes.append(code)
+        keys, system = np.unique(
+            np.column_stack([*codes, numeric, np.zeros(len(numeric))]), axis=0, return_inverse=True
+        )
+        values = keys[:, len(codes) : -1]
+        scaling = Standardise().fit(values, np.ones(len(values))) if training is None else training.scaling
+        return cls(
+            tuple(molecules), keys[:, : len(codes)].astype(int), np.asarray(scaling(values)), scaling
+        ), system.ravel()
+
+    @property
+    def count(self) -> int:
+        return len(self.molecule)
+
+    def take(self, rows: Any) -> "Systems":
+        return replace(self, molecule=self.molecule[rows], numeric=self.numeric[rows])
+
+    def padded(self, size: int) -> "Systems":
+        return self.take(pad_rows(np.arange(self.count), size))
+
+    def smiles(self) -> list[np.ndarray]:
+        """Each component's SMILES for each system."""
+        return [
+            np.array(bank.smiles, object)[rows]
+            for bank, rows in zip(self.molecules, self.molecule.T, strict=True)
+        ]
+
+    def features(self) -> dict[str, Any]:
+        """The inputs whose distances depend on hyperparameters."""
+        pairs = list(zip(self.molecules, self.molecule.T, strict=True))
+        descriptors, bulk = (
+            [bank.descriptors[rows] for bank, rows in pairs],
+            [bank.bulk(rows) for bank, rows in pairs],
+        )
+        return {"descriptors": descriptors, "bulk": bulk, "numeric": self.numeric}
+
+    def against(self, other: "Systems", training: bool = False) -> dict[str, Any]:
+        """The covariance's inputs for each pair of one of these systems and one of the others."""
+        # What is peculiar to a system of numbers alone is noise: predictions stay smooth through it.
+        same = np.full((self.count, other.count), bool(self.molecules) or training)
+        for mine, theirs in zip(self.numeric.T, other.numeric.T, strict=True):
+            same &= mine[:, None] == theirs
+        components = []
+        for place, (bank, their_bank) in enumerate(zip(self.molecules, other.molecules, strict=True)):
+            rows, columns = self.molecule[:, place], other.molecule[:, place]
+            equal = pd.Index(their_bank.smiles).get_indexer(pd.Index(bank.smiles))[rows, None] == columns
+            components.append(bank.against(rows, their_bank, columns) | {"itself": equal})
+            same &= equal
+        return {"components": components, "same": same, "left": self.features(), "right": other.features()}
+
+    def with_themselves(self) -> dict[str, Any]:
+        """The same, for each system and itself."""
+        same = np.ones(self.count, bool)
+        pairs = zip(self.molecules, self.molecule.T, strict=True)
+        components = [bank.with_themselves(rows) | {"itself": same} for bank, rows in pairs]
+        return {"components": components, "same": same, "left": self.features(), "right": None}
