@@ -18,6 +18,8 @@ Reading = Callable[[], Rows]
 
 MAX_LINE_CHARACTERS = 2_000_000
 MAX_WORKBOOK_BYTES = 10**9
+# In order of preference, as nearly any bytes are valid in the last.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = (",", ";", "\t", "|")
 
 
@@ -35,14 +37,11 @@ def _lines(path: Path) -> Iterator[str]:
 
     with _binary(path) as file:
         head = file.read(2**18) + file.readline(2**12)
-        text = from_bytes(
-            head[: len(head) // 2 * 2] if b"\0" in head else head,
-            threshold=1,
-            cp_isolation=["utf_8", "utf_16", "cp1252"],
-        ).best()
-        require(text is not None, f"{path.name} is not text. Save it as CSV in UTF-8, or as xlsx.")
+        head = head[: len(head) // 2 * 2] if b"\0" in head else head
+        sound = [match.encoding for match in from_bytes(head, threshold=9, cp_isolation=_ENCODINGS)]
+        require(sound, f"{path.name} is not text. Save it as CSV in UTF-8, or as xlsx.")
         file.seek(0)
-        with io.TextIOWrapper(file, text.encoding, newline="") as reader:  # type: ignore[union-attr]
+        with io.TextIOWrapper(file, min(sound, key=_ENCODINGS.index), newline="") as reader:
             while line := reader.readline(MAX_LINE_CHARACTERS):
                 require(
                     len(line) < MAX_LINE_CHARACTERS,

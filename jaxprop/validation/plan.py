@@ -21,6 +21,8 @@ from jaxprop.validation.splits import Splits, padded_rows, widest
 ROUTES = ("refit", "path", "held-out")
 # Long enough to hide the cost of a call, and short enough to share the work evenly among cores.
 _CHUNK_MICROSECONDS = 6e4
+# Not the memory budget, so that the route, and with it the rounding, does not depend on that.
+_INVERSE_BYTES = 5e8
 _PURE: dict[str, Any] = {"refit": routes.refit, "path": routes.refit, "held-out": routes.held_out}
 _COMPILED = {name: eager(function) for name, function in _PURE.items()}
 
@@ -153,7 +155,7 @@ class Planner:
         if paths := _as_paths(family):
             options["path"] = model.work(width, features, len(paths[1]))
         whole = cholesky_work(rows)
-        if 2 * whole.bytes < max(self.budget, 2 * options["refit"].bytes) and self._shares_system(model):
+        if 2 * whole.bytes < max(_INVERSE_BYTES, 2 * options["refit"].bytes) and self._shares_system(model):
             part = cholesky_work(widest(self.splits.train == 0))
             options["held-out"] = Work(
                 part.microseconds + 4 * whole.microseconds / len(self.splits), part.bytes

@@ -29,13 +29,12 @@ def rank(evaluations: Mapping[str, Evaluation]) -> pd.DataFrame:
 def corrected_test(difference: Any, test_ratio: float, level: float = 0.95) -> tuple[Any, Any, Any]:
     """The mean of paired differences, half the width of its interval, and its p-value (Nadeau-Bengio).
 
-    Splits share rows, so the mean's variance never falls below `test_ratio` times that of one split. More
-    splits add no rows either, so the degrees of freedom stop at twice the disjoint test sets there could be.
+    Splits share rows, so the mean's variance never falls below `test_ratio` times that of one split.
     """
     from scipy.stats import t
 
     count = np.shape(difference)[-1]
-    mean, freedom = np.mean(difference, axis=-1), min(count - 1, max(2 / test_ratio + 1, 9))
+    mean, freedom = np.mean(difference, axis=-1), count - 1
     with np.errstate(divide="ignore", invalid="ignore"):
         variance = np.sum((difference - mean[..., None]) ** 2, axis=-1) / np.float64(count - 1)
         error = np.sqrt(variance * (1 / count + test_ratio))

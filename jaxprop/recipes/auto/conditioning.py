@@ -127,6 +127,12 @@ class Exact:
         pull = self.summary.scatter / self.noise + self.summary.projection @ self.posterior.weights
         return self._residuals(pull / precision, 1 / precision)
 
+    def without_each_level(self, coupling: np.ndarray) -> Residuals:
+        """How far each system's whole curve lies above what the other systems predict."""
+        system, level = self.summary.system, self.summary.basis @ np.append(1, coupling)
+        precision = np.bincount(system, level * (self._precision_blocks(system, invert=False) @ level))
+        return Residuals(np.bincount(system, level * self.posterior.weights) / precision, 1 / precision)
+
     def without_each_group(self, group_of_system: np.ndarray) -> Residuals:
         blocks = self._precision_blocks(group_of_system[self.summary.system], invert=True)
         outside, inside = self._diagonals(blocks)
@@ -134,12 +140,16 @@ class Exact:
         return self._residuals(error, self.noise * outside + inside)
 
 
+def extra_variance(error: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """What must be added to the variance of each surprising value to cap its pull."""
+    return variance * np.maximum(np.abs(error) / np.sqrt(variance) / HUBER - 1, 0)
+
+
 def discount(rows: Rows, held_out: Residuals, noise: float) -> tuple[Rows, np.ndarray]:
-    """Give each surprising row the extra noise that caps its pull, and return how surprising each one is."""
+    """The rows with the surprising ones made noisier, and how surprising each one is."""
     variance = held_out.variance + noise / rows.weight
-    surprise = np.abs(held_out.error) / np.sqrt(variance)
-    extra = variance * np.maximum(surprise / HUBER - 1, 0)
-    return rows._replace(weight=1 / (1 / rows.weight + extra / noise)), surprise
+    weight = 1 / (1 / rows.weight + extra_variance(held_out.error, variance) / noise)
+    return rows._replace(weight=weight), np.abs(held_out.error) / np.sqrt(variance)
 
 
 _inducing_factor, _inducing_sums = eager(gaussian.inducing_factor), eager(gaussian.inducing_sums)

@@ -33,6 +33,7 @@ class FittedAuto(HostFitted):
             In a large table only some rows have this, and the rest are NaN.
         held_out_by_row: With a state, each row as predicted from all the other rows.
         surprise: How many standard deviations each row lies from what the others predict.
+        oddness: With a state, the extra variance of each training system whose whole curve is off.
         coverage: The measured coverage of the 90% intervals.
     """
 
@@ -51,6 +52,7 @@ class FittedAuto(HostFitted):
     held_out: Predictive | None = eqx.field(default=None, repr=False)
     held_out_by_row: Predictive | None = eqx.field(default=None, repr=False)
     surprise: np.ndarray | None = eqx.field(default=None, repr=False)
+    oddness: np.ndarray | None = eqx.field(default=None, repr=False)
     coverage: float | None = None
 
     @property
@@ -72,11 +74,19 @@ class FittedAuto(HostFitted):
 
     def _cross(
         self, systems: Systems, located: tuple[np.ndarray, np.ndarray]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The covariance with the observations, and whether each row's system was trained on."""
-        kernels = kernels_between([self.theta], systems, self.systems)[0]
-        known = np.zeros(systems.count, bool) if kernels[2] is None else kernels[2].any(axis=1)
-        return covariance.expand(self.theta, kernels, located, self.observed), known[located[0]]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The covariance with the observations; and each row's extra variance and whether its system is known."""
+        level, slope, same = kernels_between([self.theta], systems, self.systems)[0]
+        extra, known = np.zeros(systems.count), np.zeros(systems.count, bool)
+        if same is not None:
+            new, old = np.nonzero(same)
+            known[new] = True
+            if self.oddness is not None:
+                extra[new] = self.oddness[old]
+                level[new, old] += extra[new]
+        cross = covariance.expand(self.theta, (level, slope, same), located, self.observed)
+        extra = covariance.expand(self.theta, (extra, None, None), located, None, mean=False)
+        return cross, extra, known[located[0]]
 
     def point(self, X: pd.DataFrame) -> np.ndarray:
         if not len(X):
@@ -88,8 +98,8 @@ class FittedAuto(HostFitted):
         if not len(X):
             return Predictive(np.empty(0), np.empty(0), self.log)
         systems, located = self._locate(X)
-        cross, known = self._cross(systems, located)
-        prior = prior_variance(self.theta, systems, *located)
+        cross, extra, known = self._cross(systems, located)
+        prior = prior_variance(self.theta, systems, *located) + extra
         variance = _variance(
             self.posterior, pad_rows(cross, coarse(len(X))), pad_rows(prior, coarse(len(X)))
         )[: len(X)]
@@ -125,6 +135,10 @@ class FittedAuto(HostFitted):
             level[:, columns] = sum(part[0] for part in parts.values())[
                 : rows.stop, : columns.stop - columns.start
             ]  # type: ignore[index]
+            if self.oddness is not None:
+                own_level, _, same = parts["this system"]
+                oddness = pad_rows(self.oddness[columns], same.shape[1])
+                parts["this system"] = (own_level + same * oddness, None, same)
             for name, kernels in parts.items():
                 cross = covariance.expand(self.theta, kernels, (system, basis), observed, mean=False)
                 shares[name] = shares.get(name, 0) + self.scale * (cross @ self.posterior.weights[own])

@@ -15,7 +15,7 @@ from jaxprop.numerics.batching import require_memory
 from jaxprop.numerics.parameters import replace, setting
 from jaxprop.numerics.predictive import Predictive
 from jaxprop.recipes.auto import learning
-from jaxprop.recipes.auto.conditioning import Exact, Inducing, Residuals, discount, kernels_between
+from jaxprop.recipes.auto.conditioning import Exact, Inducing, Residuals, discount, extra_variance, kernels_between
 from jaxprop.recipes.auto.covariance import Theta, noise_variance
 from jaxprop.recipes.auto.fitted import FittedAuto
 from jaxprop.recipes.auto.states import Rows, StateBasis, Summary, summarise
@@ -27,6 +27,7 @@ from jaxprop.workers import thread_map
 
 _LEARNING_BLOCKS = 4
 _SPARE_ROWS = 500
+ROUNDS = 3
 _FEW_ROWS = 256
 _INDUCING = 2 * learning.BLOCK
 
@@ -180,6 +181,16 @@ class _Fit:
             exact = Exact(theta, kernels, rows)
         return exact, surprise
 
+    def _loosen_odd_systems(self, theta: Theta, kernels: Any, exact: Exact) -> np.ndarray:
+        """Add variance of its own to each system whose curve is off, so that it does not drag its neighbours."""
+        extra = np.zeros(self.systems.count)
+        for _ in range(ROUNDS * self.model.robust):
+            error, variance = exact.without_each_level(theta["coupling"])
+            change = extra_variance(error, variance - extra) - extra
+            kernels[0].flat[:: len(extra) + 1] += change
+            extra, exact = extra + change, Exact(theta, kernels, exact.rows)
+        return extra
+
     def _cleaned_repeats(self) -> Rows:
         """Rows discounted by how they sit among their own system's, so that gross errors don't set the noise."""
         summary, theta = summarise(self.rows), learning.default(self.systems, self.rows)
@@ -217,6 +228,7 @@ class _Fit:
             own, found = np.isin(rows.system, spare), exact.without_each_group(self.group)
             held_out.error[own], held_out.variance[own] = found.error[own], found.variance[own] + exact.noise
         by_row = exact.without_each_row() if self.has_state else None
+        oddness = self._loosen_odd_systems(theta, kernels[0], exact) if self.has_state else None
         exact, surprise = self._discounted(theta, kernels[0], exact, 1 if len(summary.y) > 5000 else 2)
         fitted = self._fitted(
             theta, self.systems, (exact.summary.system, exact.summary.basis), exact.posterior
@@ -226,7 +238,7 @@ class _Fit:
             fitted = replace(
                 fitted, held_out_by_row=predicted, known_calibration=Calibration.of(predicted, self.data.y)
             )
-        return self._calibrated(replace(fitted, surprise=surprise), self._predictive(held_out))
+        return self._calibrated(replace(fitted, surprise=surprise, oddness=oddness), self._predictive(held_out))
 
     def _cross_fitting(self, observations: int) -> list[np.ndarray]:
         """Parts of the systems, each to be predicted under hyperparameters learned from the others."""

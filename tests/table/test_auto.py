@@ -1,0 +1,136 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxprop as jp
+from jaxprop.recipes.auto import conditioning, covariance, learning
+from jaxprop.recipes.auto.states import Rows, StateBasis, summarise
+from jaxprop.recipes.auto.systems import Systems
+
+
+def test_compressed_rows_give_the_plain_gps_likelihood_and_held_out_predictions(salts, monkeypatch):
+    monkeypatch.setattr("jaxprop.recipes.auto.states._NEGLIGIBLE", 1e-9)
+    table, random = salts.sample(90, random_state=0), np.random.default_rng(0)
+    systems, system = Systems.of([table["cation"].tolist(), table["anion"].tolist()], np.empty((90, 0)))
+    T = table["T"].to_numpy()
+    rows = Rows(
+        system, StateBasis.of(T, None, 90)(T, None, 90), random.normal(size=90), random.uniform(0.5, 2, 90)
+    )
+    theta = {
+        name: value + 0.3 * random.normal(size=value.shape)
+        for name, value in learning.default(systems, rows).items()
+    }
+    kernels, noise = (
+        conditioning.kernels_between([theta], systems)[0],
+        covariance.noise_variance(theta) / rows.weight,
+    )
+    K = covariance.expand(theta, kernels, (system, rows.basis), (system, rows.basis))
+
+    block = learning._blocks(systems, rows, summarise(rows), np.arange(systems.count))[0]
+    plain = rows.y @ np.linalg.solve(K + np.diag(noise), rows.y) + np.linalg.slogdet(K + np.diag(noise))[1]
+    assert learning._loss(theta, block)[0] == pytest.approx((plain + np.log(rows.weight).sum()) / 2)
+
+    exact, groups = conditioning.Exact(theta, kernels, rows), np.arange(systems.count) // 3
+    for found, labels in (
+        (exact.without_each_row(), np.arange(90)),
+        (exact.without_each_group(groups), groups[system]),
+    ):
+        for row in range(0, 90, 9):
+            rest = labels != labels[row]
+            gain = np.linalg.solve((K + np.diag(noise))[np.ix_(rest, rest)], K[rest, row])
+            assert found.error[row] == pytest.approx(rows.y[row] - gain @ rows.y[rest], rel=1e-5)
+            assert found.variance[row] == pytest.approx(K[row, row] - gain @ K[rest, row], rel=1e-4)
+
+
+def test_molecules_beat_the_baseline_with_intervals_and_a_domain_that_hold(boiling, boiling_model):
+    new = boiling_model.predict(boiling.drop(boiling.index[::7]))
+    error = (new["prediction"] - new["boiling_point_K"]).abs()
+    assert error.mean() < 0.35 * boiling_model.summary.baseline["mae"]
+    assert 0.6 < boiling_model.summary.held_out["mae"] / error.mean() < 1.6
+    assert 0.8 < new["boiling_point_K"].between(new["lower"], new["upper"]).mean() < 0.98
+    assert error[~new["in_domain"]].mean() > 1.3 * error[new["in_domain"]].mean()
+
+
+def test_a_rows_own_target_does_not_reach_its_held_out_prediction(numbers):
+    X, y = numbers[["a", "b", "c"]], numbers["y"].to_numpy()
+    swapped = y.copy()
+    # Swapping two targets of one group keeps the target's mean and spread.
+    swapped[[0, 1]] = y[[1, 0]]
+    groups = np.r_[0, np.arange(59)]
+    before, after = (jp.Auto().fit(X, target, groups=groups).held_out.loc for target in (y, swapped))
+    np.testing.assert_allclose(after[:2], before[:2], rtol=1e-4)
+    assert np.abs(after - before).max() > 1e-2
+
+
+def test_explanations_add_up(boiling_model, salt_model, salts):
+    found = boiling_model.predict(
+        pd.DataFrame({"smiles": ["CCCCCCO", "bad", boiling_model.fitted.systems.smiles()[0][3]]}),
+        explain=True,
+    )
+    np.testing.assert_allclose(found.filter(like="share").sum(axis=1, min_count=1), found["prediction"])
+    assert found["nearest 1"][2] == found["smiles"][2]
+    found = salt_model.predict(salts[:2], explain=True)
+    np.testing.assert_allclose(np.exp(found.filter(like="share").sum(axis=1)), found["prediction"])
+
+
+def test_salts_are_smooth_in_temperature_and_shrug_off_a_gross_error(salts, salt_model):
+    summary = salt_model.summary
+    assert next(iter(summary.suspects)) == "10" and summary.unit == "salts" and "logarithm" in str(summary)
+    assert summary.by_row["mape"] < summary.held_out["mape"] < 15
+    np.testing.assert_allclose(salt_model.predict(salts)["prediction"], salts["true"], rtol=0.06)
+    curve = salt_model.predict(salts.loc[[10] * 200].assign(T=np.linspace(260, 400, 200)))
+    steps = np.diff(np.log(curve["prediction"]))
+    assert (steps < 0).all() and np.abs(np.diff(steps)).max() < 0.03 * np.abs(steps).max()
+    assert not curve["in_domain"].iloc[0] and "training range" in curve["note"].iloc[0]
+
+
+def test_one_column_of_salts_in_either_order(salts, salt_model):
+    joined = np.where(
+        salts.index % 2, salts["cation"] + "." + salts["anion"], salts["anion"] + "." + salts["cation"]
+    )
+    table = salts.assign(il=joined)
+    model = jp.fit(table, "viscosity", smiles="il", temperature="T")
+    np.testing.assert_allclose(
+        model.predict(table)["prediction"], salt_model.predict(salts)["prediction"], rtol=1e-6
+    )
+    assert "not a salt" in model.predict(table[:1].assign(il="CCO"))["note"].item()
+
+
+def test_screening(salts, salt_model):
+    cations, anions = [*salts["cation"].unique(), "C1CC", "[Cl-]"], salts["anion"].unique()
+    ranked = jp.screen(salt_model, cations, anions, temperature=285)
+    best = salts.query("`T` == 285").nsmallest(1, "true").iloc[0]
+    assert ranked.iloc[0][["cation", "anion"]].tolist() == [best["cation"], best["anion"]]
+    assert (
+        len(ranked) == 26
+        and ranked["prediction"][:24].is_monotonic_increasing
+        and "charge of -1" in ranked["note"][25]
+    )
+    limit = ranked["prediction"][5]
+    likely = jp.screen(salt_model, cations[:6], anions, temperature=285, below=limit, top=6)
+    assert len(likely) == 6 and likely["probability"].iloc[[0, 5]].tolist() == pytest.approx(
+        [1, 0.5], abs=0.01
+    )
+    with pytest.raises(jp.InputError, match="needs a temperature"):
+        jp.screen(salt_model, cations, anions)
+
+
+def test_twenty_rows_and_molecules_with_a_numeric_input():
+    table = pd.DataFrame(
+        {"smiles": ["C" * n + "O" for n in range(1, 11)] * 2, "x": np.random.default_rng(0).random(20)}
+    )
+    table["y"] = 2 * table["smiles"].str.len() + 5 * table["x"]
+    model = jp.fit(table, "y", smiles="smiles", features="x")
+    assert model.predict(pd.DataFrame({"smiles": ["C" * 14 + "O"], "x": [0.5]}))[
+        "prediction"
+    ].item() == pytest.approx(32.5, abs=1.5)
+
+
+def test_inducing_points_agree_with_the_exact_model():
+    random = np.random.default_rng(0)
+    X = random.random((700, 2))
+    y = np.sin(4 * X).sum(axis=1) + 0.05 * random.normal(size=700)
+    sparse, exact = (jp.Auto(exact_rows=rows).fit(X[:500], y[:500]) for rows in (120, None))
+    assert exact.exact and not sparse.exact
+    assert np.abs(sparse.predict(X[500:]) - exact.predict(X[500:])).mean() < 0.01
+    assert jp.metrics.score("coverage", y[500:], sparse.predict_distribution(X[500:])) > 0.8
