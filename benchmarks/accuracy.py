@@ -15,7 +15,8 @@ from jaxprop.validation.splits import as_splits
 #: RMSE of a quick implementation of GP-WP on the same folds, which is the yardstick for these properties.
 GP_WP = {
     "AiT": 97.72, "BCF": 0.8661, "Gf": 45.08, "Hf": 76.96, "Hfus": 6.907, "HSolP": 1.93, "Hv": 6.286, "LC50_FM": 0.9389,
-    "Lmv": 0.01021, "LogWs": 0.861, "OSHA_TWA": 1.175, "Pc": 4.696, "PCO": 0.3339, "pka": 2.363, "Tc": 44.09, "Vc": 39.03,
+    "Lmv": 0.01021, "LogWs": 0.861, "OSHA_TWA": 1.175, "Pc": 4.696, "PCO": 0.3339, "pka": 2.363, "Tc": 44.09,
+    "Vc": 39.03,
 }  # fmt: skip
 PURE = [name for name in GP_WP if name != "Tc"]
 SHUFFLES = {"esol": 20, "freesolv": 20, "photoswitch": 20, "lipophilicity": 5, "Tb": 1, "Tm": 1, "aqsoldb": 1}
@@ -40,25 +41,19 @@ def load(name):
     if kind:
         cv = jp.splits.KFold(5).make(len(y), groups)
     elif name in SHUFFLES:
-        cv = [
-            train_test_split(np.arange(len(y)), test_size=0.2, random_state=seed)
-            for seed in range(SHUFFLES[name])
-        ]
+        cv = [train_test_split(np.arange(len(y)), test_size=0.2, random_state=seed) for seed in range(SHUFFLES[name])]
     else:
         cv = KFold(5, shuffle=True, random_state=0)
     return smiles, y, as_splits(cv, y), groups
 
 
 def auto(smiles, y, splits, groups):
-    return jp.sweep(
-        jp.Auto("smiles"), smiles.to_frame(), y, cv=splits, groups=groups, progress=False
-    ).predictions()
+    return jp.sweep(jp.Auto("smiles"), smiles.to_frame(), y, cv=splits, groups=groups, progress=False).predictions()
 
 
 def each_split(predict, y, splits):
     parts = [
-        pd.DataFrame({"split": i, "true": y[test], **predict(train, test)})
-        for i, (train, test) in enumerate(splits)
+        pd.DataFrame({"split": i, "true": y[test], **predict(train, test)}) for i, (train, test) in enumerate(splits)
     ]
     return pd.concat(parts)
 
@@ -69,12 +64,7 @@ def lightgbm(smiles, y, splits, groups):
 
     X = np.hstack([jp.chem.RDKitDescriptors()(smiles).clip(-1e30, 1e30), jp.chem.MorganCounts()(smiles)])
     model = LGBMRegressor(
-        n_estimators=400,
-        learning_rate=0.05,
-        num_leaves=15,
-        min_child_samples=5,
-        colsample_bytree=0.3,
-        verbose=-1,
+        n_estimators=400, learning_rate=0.05, num_leaves=15, min_child_samples=5, colsample_bytree=0.3, verbose=-1
     )
 
     def predict(train, test):
@@ -87,9 +77,9 @@ def lightgbm(smiles, y, splits, groups):
 
 def tanimoto(smiles, y, splits, groups):
     """Morgan bits of radius 3 with RDKit's fragment counts; amplitude and noise by marginal likelihood."""
-    X = np.hstack(
-        [jp.chem.MorganCounts(3)(smiles) > 0, jp.chem.RDKitDescriptors()(smiles).filter(like=".fr_")]
-    ).astype(float)
+    X = np.hstack([jp.chem.MorganCounts(3)(smiles) > 0, jp.chem.RDKitDescriptors()(smiles).filter(like=".fr_")]).astype(
+        float
+    )
     K = jp.kernels.Tanimoto()(X)
 
     def predict(train, test):
@@ -105,9 +95,7 @@ def tanimoto(smiles, y, splits, groups):
 
         ratio = np.exp(optimize.minimize_scalar(profile, bounds=(-12, 3)).x)
         L = linalg.cholesky(K[np.ix_(train, train)] + ratio * np.eye(len(train)), lower=True)
-        white, target = (
-            linalg.solve_triangular(L, B, lower=True) for B in (K[np.ix_(train, test)], centred[train])
-        )
+        white, target = (linalg.solve_triangular(L, B, lower=True) for B in (K[np.ix_(train, test)], centred[train]))
         variance = np.mean(target**2) * (1 + ratio - np.sum(white**2, axis=0))
         return {"prediction": y[train].mean() + target @ white, "std": np.sqrt(variance)}
 
@@ -120,11 +108,7 @@ def scores(name, method):
         jp.Predictive(found["prediction"].to_numpy(), found["std"].to_numpy()),
         (found["prediction"] - found["true"]) ** 2,
     )
-    rmse = (
-        np.sqrt(squared.groupby(found["split"]).mean()).mean()
-        if name in SHUFFLES
-        else np.sqrt(squared.mean())
-    )
+    rmse = np.sqrt(squared.groupby(found["split"]).mean()).mean() if name in SHUFFLES else np.sqrt(squared.mean())
     return {
         "rmse": rmse,
         **{metric: jp.metrics.score(metric, found["true"], predicted) for metric in ("crps", "coverage")},

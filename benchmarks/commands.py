@@ -29,9 +29,7 @@ def table_arguments(name):
     arguments = [HERE / f"{name}.csv", "--target", data.target]
     for option, values in data.inputs.items():
         flag = "--feature" if option == "features" else f"--{option}"
-        arguments += (
-            [flag] if values is True else [part for value in np.atleast_1d(values) for part in (flag, value)]
-        )
+        arguments += [flag] if values is True else [part for value in np.atleast_1d(values) for part in (flag, value)]
     return arguments
 
 
@@ -41,17 +39,13 @@ def fit(name, **options):
 
 def predict(label, model, table, **options):
     table.to_csv(HERE / "new.csv", index=False)
-    return run(
-        f"predict, {label}", "predict", HERE / model, HERE / "new.csv", "--out", HERE / "out.csv", **options
-    )
+    return run(f"predict, {label}", "predict", HERE / model, HERE / "new.csv", "--out", HERE / "out.csv", **options)
 
 
 def everyday():
     rows = [run("--help", "--help", again=True), fit("esol")]
     rows.append(predict("100 molecules", "esol", jp.datasets.load("example").table[:100], again=True))
-    rows.append(
-        run("compare, lennard-jones", "compare", *table_arguments("lennard-jones"), "--out", HERE / "report")
-    )
+    rows.append(run("compare, lennard-jones", "compare", *table_arguments("lennard-jones"), "--out", HERE / "report"))
     rows.append(fit("ionic-window"))
     cations = [
         f"{'C' * a}n1cc[n+]({'C' * b}{end})c1"
@@ -76,9 +70,7 @@ def everyday():
         "--pressure",
         101,
     ]
-    rows.append(
-        run("screen, 25,000 pairs", "screen", HERE / "ionic-window", *lists, "--out", HERE / "out.csv")
-    )
+    rows.append(run("screen, 25,000 pairs", "screen", HERE / "ionic-window", *lists, "--out", HERE / "out.csv"))
     show("Everyday commands", rows)
 
 
@@ -107,13 +99,7 @@ def large_models():
     ):
         (seconds, error), memory = in_process(__file__, "generated", model, count)
         rows.append(
-            {
-                "Model": model,
-                "Rows": f"{count:,}",
-                "Seconds": seconds,
-                "Peak GB": memory,
-                "RMSE (noise 0.1)": error,
-            }
+            {"Model": model, "Rows": f"{count:,}", "Seconds": seconds, "Peak GB": memory, "RMSE (noise 0.1)": error}
         )
     show("Generated rows of four inputs", rows)
 

@@ -42,7 +42,10 @@ def process(*arguments, cache=None):
 def in_process(script, function, *arguments):
     """Call a script's function in a new process: its result, and the peak GB."""
     folder, name = str(Path(script).parent), Path(script).stem
-    code = f"import sys, json; sys.path.insert(0, {folder!r}); import {name}; print(json.dumps({name}.{function}(*{arguments!r})))"
+    code = (
+        f"import sys, json; sys.path.insert(0, {folder!r}); import {name}; "
+        f"print(json.dumps({name}.{function}(*{arguments!r})))"
+    )
     _, memory, printed = process("-c", code)
     return json.loads(printed.splitlines()[-1]), memory
 

@@ -36,9 +36,7 @@ def jaxprop(rows):
     from jaxprop.numerics.parameters import flatten
 
     jax.config.update("jax_enable_x64", True)
-    model = jp.GaussianProcess(
-        sum(jp.kernels.RBF() for _ in range(4)), mean=0.0, variance=None, standardise=False
-    )
+    model = jp.GaussianProcess(sum(jp.kernels.RBF() for _ in range(4)), mean=0.0, variance=None, standardise=False)
     data = jax.device_put(model.bind(*problem(rows), None, None, None)[1])
     rebuild, prepared = flatten(model, model.free)[1], model.kernel.prepare(data.X, data.X)
     return with_jax(lambda logs, *fixed: rebuild(logs).loss(*fixed), prepared, data, model.prior(data))

@@ -72,9 +72,7 @@ def convolutional(X, y, new):
         return jax.nn.relu(hidden.reshape(len(X), -1) @ weights[2] + weights[3]) @ weights[4] + weights[5]
 
     shapes = {(8, 1, 5): 0.5, (8, 8, 5): 0.2, (8 * 106, 32): 0.05, (32,): 0.0, (32, 1): 0.2, (): 0.0}
-    weights = [
-        size * jax.random.normal(jax.random.key(i), shape) for i, (shape, size) in enumerate(shapes.items())
-    ]
+    weights = [size * jax.random.normal(jax.random.key(i), shape) for i, (shape, size) in enumerate(shapes.items())]
     optimiser, target = optax.adamw(3e-3, weight_decay=0.1), (y - y.mean()) / y.std()
 
     def step(state, _):
@@ -97,9 +95,7 @@ def other_models(name):
     }
     for depth in (1, 2, 4):
         network = jp.Tuned(
-            jp.Pipeline(jp.MLP((64,) * depth, "relu"), scale_target=True),
-            {"alpha": [0.1, 1.0, 10.0]},
-            folds=3,
+            jp.Pipeline(jp.MLP((64,) * depth, "relu"), scale_target=True), {"alpha": [0.1, 1.0, 10.0]}, folds=3
         )
         models[f"dense, {depth} deep"] = lambda X, y, new, network=network: network.fit(X, y).predict(new)
     order = np.concatenate([test for _, test in splits])
@@ -112,9 +108,7 @@ def other_models(name):
 def report(found):
     from matplotlib.figure import Figure
 
-    table = pd.DataFrame(
-        {(name, label): scores for name, each in found.items() for label, scores in each.items()}
-    ).T
+    table = pd.DataFrame({(name, label): scores for name, each in found.items() for label, scores in each.items()}).T
     labels = ["SVR", *VARIANTS]
     rmse = table["rmse"].unstack()
     details = table.xs("GP-WP", level=1)[["r2", "coverage", "svr chosen"]]
@@ -124,9 +118,7 @@ def report(found):
     show("Means over the properties", means.reset_index(names="Model"))
     show(
         "Other models, RMSE",
-        rmse.drop(columns=[label for label in labels if label != "GP-WP"])
-        .dropna()
-        .reset_index(names="Property"),
+        rmse.drop(columns=[label for label in labels if label != "GP-WP"]).dropna().reset_index(names="Property"),
     )
     shares = {
         f"{label}, {percent}%": 100 * table[f"within_{percent}"].unstack()[label]
@@ -145,9 +137,7 @@ if __name__ == "__main__":
     for name in sys.argv[1:] or jp.datasets.PURE:
         found[name] = {}
         for label in VARIANTS:
-            found[name] |= resumed(
-                f"gp-wp/{name} {label}", lambda name=name, label=label: variant(name, label)
-            )
+            found[name] |= resumed(f"gp-wp/{name} {label}", lambda name=name, label=label: variant(name, label))
         if name in WITH_NETWORKS:
             found[name] |= resumed(f"gp-wp/{name} others", lambda name=name: other_models(name))
     report(found)

@@ -67,15 +67,11 @@ def gp_folds():
         lambda: jp.sweep(jp.GaussianProcess(jp.kernels.RBF(np.ones(6))), X, y, cv=splits, progress=False)
     )
     train, test = (np.array(part) for part in zip(*splits, strict=True))
-    folds = CVFolds(
-        *(torch.tensor(part, device="cuda") for part in (X[train], X[test], y[train, None], y[test, None]))
-    )
+    folds = CVFolds(*(torch.tensor(part, device="cuda") for part in (X[train], X[test], y[train, None], y[test, None])))
 
     def botorch():
         return (
-            batch_cross_validation(SingleTaskGP, ExactMarginalLogLikelihood, folds)
-            .posterior.mean.cpu()
-            .numpy()[..., 0]
+            batch_cross_validation(SingleTaskGP, ExactMarginalLogLikelihood, folds).posterior.mean.cpu().numpy()[..., 0]
         )
 
     botorch()

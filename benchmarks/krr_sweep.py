@@ -37,12 +37,7 @@ def ours(case, count, warm=True):
         return result.route, result.score("mae")
 
     first, (route, scores) = timed(run)
-    return {
-        "first": first,
-        "warm": timed(run)[0] if warm else None,
-        "route": route,
-        "scores": scores[:5].tolist(),
-    }
+    return {"first": first, "warm": timed(run)[0] if warm else None, "route": route, "scores": scores[:5].tolist()}
 
 
 def grid_search(case, count=5):
@@ -102,9 +97,11 @@ def speed():
         found, memory = in_process(__file__, "ours", case, 1000)
         (peer, scores), loop = grid_search(case), scipy_loop(case)
         rows.append({
-            "Splits": case, "Route": found["route"], "First call, s": found["first"], "Warm, s": found["warm"], "Peak GB": memory,
+            "Splits": case, "Route": found["route"], "First call, s": found["first"], "Warm, s": found["warm"],
+            "Peak GB": memory,
             "GridSearchCV, s": 1000 * peer, "Ratio": 1000 * peer / found["first"], "SciPy loop, s": 1000 * loop,
-            "Ratio to it": 1000 * loop / found["first"], "Largest relative gap": np.abs(found["scores"] / scores - 1).max(),
+            "Ratio to it": 1000 * loop / found["first"],
+            "Largest relative gap": np.abs(found["scores"] / scores - 1).max(),
         })  # fmt: skip
     show("1,000 splits × 400 settings. Peers are timed on a subset; ratios count compilation.", rows)
 

@@ -83,19 +83,13 @@ def lasso_bootstrap(peers=("scikit-learn", "celer")):
     def objective(w, rows):
         return np.var(y[rows] - X[rows] @ w) / 2 + alpha * np.abs(w).sum()
 
-    least, seconds, gaps = (
-        np.array([objective(*pair) for pair in zip(found.draws, resamples, strict=False)]),
-        {},
-        {},
-    )
+    least, seconds, gaps = (np.array([objective(*pair) for pair in zip(found.draws, resamples, strict=False)]), {}, {})
     for name in peers:
         kind = linear_model.Lasso if name == "scikit-learn" else __import__("celer").Lasso
         # Each peer gets the loosest tolerance that reaches the objective.
         for tolerance in (1e-2, 1e-3, 1e-4, 1e-5):
             took, fits = on_all_cores(
-                lambda rows, k=kind, t=tolerance: (
-                    k(alpha, tol=t, max_iter=10_000).fit(X[rows], y[rows]).coef_
-                ),
+                lambda rows, k=kind, t=tolerance: k(alpha, tol=t, max_iter=10_000).fit(X[rows], y[rows]).coef_,
                 resamples,
             )
             gap = np.array([objective(*pair) for pair in zip(fits, resamples, strict=True)]) / least - 1
@@ -142,15 +136,13 @@ def svr_grid():
 
     def liblinear(job):
         centre, level = X[job[0]].mean(0), np.median(y[job[0]])
-        fit = svm.LinearSVR(C=job[1], epsilon=job[2], intercept_scaling=3, max_iter=100_000).fit(
+        fit = svm.LinearSVR(C=job[1], epsilon=job[2], intercept_scaling=3, max_iter=10_000).fit(
             X[job[0]] - centre, y[job[0]] - level
         )
         return objective(fit.coef_, level + fit.intercept_[0] - centre @ fit.coef_, *job)
 
     fits = [jp.LinearSVR(C, epsilon).fit(X[train], y[train]) for train, C, epsilon in jobs]
-    least = np.array(
-        [objective(fit.coefficients, fit.intercept, *job) for fit, job in zip(fits, jobs, strict=True)]
-    )
+    least = np.array([objective(fit.coefficients, fit.intercept, *job) for fit, job in zip(fits, jobs, strict=True)])
     found = {"SVR": on_all_cores(libsvm, jobs), "LinearSVR": on_all_cores(liblinear, jobs)}
     gaps = {
         f"{name}: {f.__name__} gap": f(np.array(values) / least - 1)
@@ -158,10 +150,7 @@ def svr_grid():
         for f in (np.min, np.max)
     }
     compare(
-        "Linear SVR on Vc, 10 settings × 5 folds",
-        ours,
-        {name: seconds for name, (seconds, _) in found.items()},
-        **gaps,
+        "Linear SVR on Vc, 10 settings × 5 folds", ours, {name: seconds for name, (seconds, _) in found.items()}, **gaps
     )
 
 
@@ -182,11 +171,7 @@ def gp_wp_procedure():
 
     def gp(means):
         kernel = sum((1.0 * kernels.RBF(scale) for scale in (2, 6, 16, 48)), kernels.WhiteKernel(0.05))
-        learned = (
-            gaussian_process.GaussianProcessRegressor(kernel, normalize_y=True)
-            .fit(warped, y - means[0])
-            .kernel_
-        )
+        learned = gaussian_process.GaussianProcessRegressor(kernel, normalize_y=True).fit(warped, y - means[0]).kernel_
         fixed = gaussian_process.GaussianProcessRegressor(learned, optimizer=None, normalize_y=True)
         return [
             fixed.fit(warped[a], (y - m)[a]).predict(warped[b], return_std=True)
@@ -194,15 +179,8 @@ def gp_wp_procedure():
         ]
 
     def theirs():
-        settings = [
-            (C, epsilon, sequential)
-            for C in grid["C"]
-            for epsilon in grid["epsilon"]
-            for sequential in (0, 1)
-        ]
-        fits = Parallel(cpu_count())(
-            delayed(linear)(train, *setting) for setting in settings for train, _ in splits
-        )
+        settings = [(C, epsilon, sequential) for C in grid["C"] for epsilon in grid["epsilon"] for sequential in (0, 1)]
+        fits = Parallel(cpu_count())(delayed(linear)(train, *setting) for setting in settings for train, _ in splits)
         fits = np.reshape(fits, (len(settings), 5, -1))
         best = np.sum((fits - y) ** 2 * splits.test, axis=(1, 2)).argmin()
         means = np.vstack([linear(slice(None), *settings[best]), fits[best]])
@@ -212,6 +190,4 @@ def gp_wp_procedure():
 
 
 if __name__ == "__main__":
-    run_parts(
-        **{f.__name__: f for f in (lasso_landscape, lasso_bootstrap, networks, svr_grid, gp_wp_procedure)}
-    )
+    run_parts(**{f.__name__: f for f in (lasso_landscape, lasso_bootstrap, networks, svr_grid, gp_wp_procedure)})

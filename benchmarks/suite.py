@@ -32,15 +32,10 @@ def pairs(features):
     scale, gamma, k = features**0.5, 0.5 / features, gaussian_process.kernels
     return {
         "krr": (jp.KernelRidge(RBF(scale), 0.1), kernel_ridge.KernelRidge(0.1, kernel="rbf", gamma=gamma)),
-        "krr, own kernel": (
-            jp.KernelRidge(Laplace(), 0.1),
-            kernel_ridge.KernelRidge(0.1, kernel="laplacian"),
-        ),
+        "krr, own kernel": (jp.KernelRidge(Laplace(), 0.1), kernel_ridge.KernelRidge(0.1, kernel="laplacian")),
         "gp": (
             jp.GaussianProcess(RBF(scale)),
-            gaussian_process.GaussianProcessRegressor(
-                1.0 * k.RBF(scale) + k.WhiteKernel(0.1), normalize_y=True
-            ),
+            gaussian_process.GaussianProcessRegressor(1.0 * k.RBF(scale) + k.WhiteKernel(0.1), normalize_y=True),
         ),
         "svr": (jp.SVR(RBF(scale), 10.0), svm.SVR(C=10.0, gamma=gamma)),
         "lasso": (jp.Lasso(0.02), linear_model.Lasso(0.02)),
@@ -63,12 +58,8 @@ def measure(name, interface, rows, features):
             pipeline.make_pipeline(preprocessing.StandardScaler(), theirs),
         )
         jobs = [
-            lambda: (
-                jp.sweep(ours, X[:rows], y[:rows], cv=cv, groups=groups, progress=False).score("r2").mean()
-            ),
-            lambda: model_selection.cross_val_score(
-                theirs, X[:rows], y[:rows], cv=cv, groups=groups, n_jobs=-1
-            ).mean(),
+            lambda: jp.sweep(ours, X[:rows], y[:rows], cv=cv, groups=groups, progress=False).score("r2").mean(),
+            lambda: model_selection.cross_val_score(theirs, X[:rows], y[:rows], cv=cv, groups=groups, n_jobs=-1).mean(),
         ]
     else:
         ours = jp.estimators.Regressor(ours) if interface == "estimator" else ours

@@ -18,13 +18,9 @@ def cross_validate(name, model, by):
     found = jp.sweep_table(
         data.table, data.target, model=model, cv=cv, options={"progress": False}, **data.inputs
     ).predictions()
-    scores = {
-        metric: jp.metrics.score(metric, found["true"], found["prediction"]) for metric in ("mape", "medape")
-    }
+    scores = {metric: jp.metrics.score(metric, found["true"], found["prediction"]) for metric in ("mape", "medape")}
     return scores | {
-        "coverage": found["true"].between(found["lower"], found["upper"]).mean()
-        if "lower" in found
-        else np.nan
+        "coverage": found["true"].between(found["lower"], found["upper"]).mean() if "lower" in found else np.nan
     }
 
 
@@ -41,7 +37,5 @@ if __name__ == "__main__":
     run_parts(
         lennard_jones=lambda: table(("lennard-jones", "gp", "row"), ("lennard-jones", "auto", "row")),
         window=lambda: table(("ionic-window", "auto", "row"), ("ionic-window", "auto", "salt")),
-        paper_sized=lambda: table(
-            ("ionic-paper-sized", "lasso-mlp", "row"), ("ionic-paper-sized", "auto", "row")
-        ),
+        paper_sized=lambda: table(("ionic-paper-sized", "lasso-mlp", "row"), ("ionic-paper-sized", "auto", "row")),
     )

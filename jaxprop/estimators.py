@@ -20,9 +20,7 @@ class _Estimator(RegressorMixin, BaseEstimator):
     __metadata_request__fit = {"sigma": True, "groups": True}
 
     def _model(self) -> Any:
-        options = {
-            name: value for name, value in self.get_params(deep=False).items() if name != "random_state"
-        }
+        options = {name: value for name, value in self.get_params(deep=False).items() if name != "random_state"}
         if "kernel" in options and options["kernel"] is None:
             del options["kernel"]
         return getattr(jp, self._kind)(**options)
@@ -113,9 +111,7 @@ class GaussianProcessRegressor(_Estimator):
 class SparseGaussianProcessRegressor(_Estimator):
     _kind = "SparseGaussianProcess"
 
-    def __init__(
-        self, kernel: Any = None, *, inducing: int = 1000, noise: Any = 0.1, random_state: int | None = None
-    ):
+    def __init__(self, kernel: Any = None, *, inducing: int = 1000, noise: Any = 0.1, random_state: int | None = None):
         self.kernel, self.inducing, self.noise, self.random_state = kernel, inducing, noise, random_state
 
 
@@ -182,12 +178,7 @@ class RandomForestRegressor(_Estimator):
     _kind = "RandomForest"
 
     def __init__(
-        self,
-        trees: int = 100,
-        *,
-        max_features: float = 1.0,
-        min_samples_leaf: int = 1,
-        random_state: int | None = None,
+        self, trees: int = 100, *, max_features: float = 1.0, min_samples_leaf: int = 1, random_state: int | None = None
     ):
         self.trees, self.max_features = trees, max_features
         self.min_samples_leaf, self.random_state = min_samples_leaf, random_state
@@ -246,7 +237,7 @@ class LassoMLPRegressor(_Estimator):
         log: bool = False,
         alpha: float | None = None,
         bootstraps: int = 100,
-        draws: int = 4,
+        draws: int = 2,
         members: int = 30,
         steps: int = 300,
         random_state: int | None = None,

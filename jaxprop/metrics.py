@@ -50,7 +50,7 @@ def _share(hit: Array, value: Array, where: Any) -> Array:
     return _mean(namespace(value).where(value == value, hit, np.nan), where)
 
 
-def _point_score(name: str, y: Array, predicted: Array, where: Any) -> Array:
+def _point_score(name: str, y: Any, predicted: Any, where: Any) -> Array:
     error = predicted - y
     if name == "rmse":
         return _mean(error * error, where) ** 0.5

@@ -1,5 +1,6 @@
 """TensorFlow Probability's kernels and bijectors inside jaxprop, and fitted GPs as its distributions."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,16 @@ from tensorflow_probability.substrates import jax as tfp
 from jaxprop.errors import require
 from jaxprop.kernels.base import Kernel, Mapped, Prepared
 from jaxprop.models.gp_fitted import FittedGP
-from jaxprop.numerics.parameters import Module, inline, parameter, real, setting
+from jaxprop.numerics.parameters import Module, Parameter, inline, parameter, real, setting
 from jaxprop.numerics.precision import Array
 
 
 class _Positive(Module):
-    value: Array = parameter()
+    value: Parameter = parameter()
 
 
 class _Real(Module):
-    value: Array = parameter(constraint=real)
+    value: Parameter = parameter(constraint=real)
 
 
 def _take_apart(instance: Any, home: Any) -> tuple[str, dict[str, Any]]:
@@ -30,8 +31,7 @@ def _take_apart(instance: Any, home: Any) -> tuple[str, dict[str, Any]]:
     for key, properties in type(instance).parameter_properties().items():
         if (value := instance.parameters.get(key)) is not None:
             require(
-                np.asarray(value).dtype.kind in "fi",
-                f"{name}'s '{key}' is not a number. Combine parts in jaxprop.",
+                np.asarray(value).dtype.kind in "fi", f"{name}'s '{key}' is not a number. Combine parts in jaxprop."
             )
             unbounded = isinstance(properties.default_constraining_bijector_fn(), tfp.bijectors.Identity)
             values[key] = (_Real if unbounded and "scale" not in key else _Positive)(value)
@@ -63,7 +63,7 @@ class BijectorWarp(Mapped):
     """A kernel on inputs that one of `tfp.bijectors` has warped. The bijector's arguments are learned."""
 
     name: str = setting()
-    bijector: dict[str, Any]
+    bijector: dict[str, Any] = dataclasses.field(kw_only=True)
 
     def __init__(self, kernel: Kernel, bijector: Any):
         self.kernel = kernel

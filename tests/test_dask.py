@@ -35,9 +35,7 @@ def test_a_cluster_gives_the_local_results_even_if_a_worker_dies(problem):
     }
     local = jp.sweep(jp.KernelRidge(), X, y, **options).score("mae")
     with ThreadPoolExecutor(2) as pool:
-        np.testing.assert_array_equal(
-            jp.sweep(jp.KernelRidge(), X, y, executor=pool, **options).score("mae"), local
-        )
+        np.testing.assert_array_equal(jp.sweep(jp.KernelRidge(), X, y, executor=pool, **options).score("mae"), local)
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
         Client(cluster) as client,

@@ -40,9 +40,7 @@ class Calculation(abc.ABC):
             known = {text: _cache[self, text] for text in smiles if (self, text) in _cache}
         missing = [text for text in dict.fromkeys(smiles) if text not in known]
         if len(missing) * self.milliseconds > _PARALLEL_MILLISECONDS and cores() > 1 and not in_worker():
-            results = processes().map(
-                partial(_compute, self), missing, chunksize=max(1, int(60 / self.milliseconds))
-            )
+            results = processes().map(partial(_compute, self), missing, chunksize=max(1, int(60 / self.milliseconds)))
         else:
             results = map(partial(_compute, self), missing)
         new = dict(zip(missing, results, strict=True))
@@ -78,6 +76,4 @@ class Featuriser(Calculation):
         import pandas as pd
 
         index = smiles.index if isinstance(smiles, pd.Series) else None
-        return pd.DataFrame(
-            self.matrix(canonical(smiles)), index, [f"{self.block}.{name}" for name in self.names]
-        )
+        return pd.DataFrame(self.matrix(canonical(smiles)), index, [f"{self.block}.{name}" for name in self.names])

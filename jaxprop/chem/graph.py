@@ -63,20 +63,9 @@ def _atom_properties(mol: Any) -> np.ndarray:
         )
         for atom in mol.GetAtoms()
     ]  # fmt: skip
-    (
-        number,
-        hydrogens,
-        degree,
-        aromatic,
-        ring,
-        in_rings,
-        hybrid,
-        formal,
-        partial,
-        on_hydrogens,
-        conjugated,
-        pull,
-    ) = np.nan_to_num(np.array(raw, float)).T
+    (number, hydrogens, degree, aromatic, ring, in_rings, hybrid, formal, partial, on_hydrogens, conjugated, pull) = (
+        np.nan_to_num(np.array(raw, float)).T
+    )
     strong = [
         *(number == _ELEMENTS[:, None]), np.isin(number, _HALOGENS), pull, aromatic, (ring > 0) & (ring < 5),
         hybrid == int(Chem.HybridizationType.SP), (number != 6) & (hydrogens > 0),
@@ -91,7 +80,8 @@ def _atom_properties(mol: Any) -> np.ndarray:
     weak = [degree, ring == 5, conjugated, in_rings > 1]
     polar = [
         3 * partial.clip(-1, 1), 3 * on_hydrogens.clip(-1, 1),
-        np.array(rdMolDescriptors._CalcCrippenContribs(mol))[:, 0], np.array(rdMolDescriptors._CalcTPSAContribs(mol)) / 30,
+        np.array(rdMolDescriptors._CalcCrippenContribs(mol))[:, 0],
+        np.array(rdMolDescriptors._CalcTPSAContribs(mol)) / 30,
     ]  # fmt: skip
     return np.vstack([0.7 * np.array(strong), 0.5 * np.array(medium), 0.4 * np.array(weak), polar]).T
 
@@ -100,9 +90,7 @@ def _atom_properties(mol: Any) -> np.ndarray:
 def _frequencies(inputs: int, count: int) -> np.ndarray:
     # NumPy promises that RandomState's stream never changes, which saved models rely on.
     random = np.random.RandomState(inputs)
-    return (random.normal(size=(inputs, count)) / np.sqrt(random.chisquare(3, count) / 3) / 2).astype(
-        np.float32
-    )
+    return (random.normal(size=(inputs, count)) / np.sqrt(random.chisquare(3, count) / 3) / 2).astype(np.float32)
 
 
 def _environments(mol: Any) -> dict[str, np.ndarray]:
@@ -110,9 +98,7 @@ def _environments(mol: Any) -> dict[str, np.ndarray]:
     for name, (weights, count) in REACHES.items():
         shells = np.hstack([weight * (distance == step) @ atoms for step, weight in enumerate(weights)])
         phase = shells.astype(np.float32) @ _frequencies(shells.shape[1], count)
-        found[name] = np.concatenate([np.cos(phase).sum(axis=0), np.sin(phase).sum(axis=0)]).astype(
-            np.float16
-        )
+        found[name] = np.concatenate([np.cos(phase).sum(axis=0), np.sin(phase).sum(axis=0)]).astype(np.float16)
     return found
 
 
@@ -141,7 +127,5 @@ class GraphFeatures(Calculation):
         }
         tallies = {name: found.GetNonzeroElements() for name, found in fingerprints.items()}
         tallies["formula"] = _formula(with_hydrogens)
-        counts = {
-            name: np.array(list(tally.items()), np.int64).reshape(-1, 2) for name, tally in tallies.items()
-        }
+        counts = {name: np.array(list(tally.items()), np.int64).reshape(-1, 2) for name, tally in tallies.items()}
         return Graph(counts, _environments(mol), mol.GetNumAtoms())

@@ -53,8 +53,7 @@ def _ion(side: int) -> Callable[[str], str]:
 def _family(smiles: str) -> str:
     cation = molecule(_ion(0)(smiles))
     return next(
-        (name for name, smarts in _FAMILIES.items() if cation.HasSubstructMatch(Chem.MolFromSmarts(smarts))),
-        "other",
+        (name for name, smarts in _FAMILIES.items() if cation.HasSubstructMatch(Chem.MolFromSmarts(smarts))), "other"
     )
 
 
@@ -73,7 +72,7 @@ def _clusters(smiles: list[str]) -> list[str]:
     return [labels[_identity(text)] for text in smiles]
 
 
-_LABELS = {
+_LABELS: dict[str, Callable[[str], str]] = {
     "molecule": _identity,
     "salt": _identity,
     "scaffold": _scaffold,

@@ -46,13 +46,7 @@ def _parse_text(text: str) -> Parsed:
 
 def parse(cell: Any) -> Parsed:
     """Read a table's cell as a molecule."""
-    text = (
-        cell.strip()
-        if isinstance(cell, str)
-        else ""
-        if cell is None or str(cell) in ("nan", "<NA>")
-        else str(cell)
-    )
+    text = cell.strip() if isinstance(cell, str) else "" if cell is None or str(cell) in ("nan", "<NA>") else str(cell)
     if not text:
         return Parsed(None, "the SMILES is empty")
     if len(text) > MAX_SMILES_LENGTH:

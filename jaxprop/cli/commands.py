@@ -14,9 +14,7 @@ from jaxprop.cli.output import check_outputs, say, sweep_options
 from jaxprop.errors import require
 from jaxprop.files import atomic
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
-)
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
 
 def _show_version(wanted: bool) -> None:
@@ -60,9 +58,7 @@ def predict(
     model: opt.ModelFile,
     table: opt.Table,
     out: opt.OutTable,
-    explain: Annotated[
-        bool, Option("--explain", help="Add the nearest training rows and each term's share.")
-    ] = False,
+    explain: Annotated[bool, Option("--explain", help="Add the nearest training rows and each term's share.")] = False,
     sheet: opt.Sheet = None,
 ) -> None:
     """Predict every row, with a 90% interval."""
@@ -93,8 +89,7 @@ def sweep(
     out: opt.Folder,
     model: opt.ModelName = "auto",
     grid: Annotated[
-        list[str] | None,
-        Option(metavar="PATH=VALUES", help="Such as alpha=0.1,1 or alpha=1e-6:1:20; repeatable."),
+        list[str] | None, Option(metavar="PATH=VALUES", help="Such as alpha=0.1,1 or alpha=1e-6:1:20; repeatable.")
     ] = None,
     folds: Annotated[int, Option(min=2)] = 5,
     repeats: Annotated[int, Option(min=1, max=100_000, help="Repeats of the folds.")] = 1,
@@ -115,7 +110,8 @@ def sweep(
         jp.write_table(result.to_frame(), out / "scores.csv")
         jp.write_table(summary.sort_values("mae"), out / "summary.csv")
     say(
-        f"{len(result.splits):,} splits × {len(summary):,} settings, by the {result.route} route; {summary['failed'].sum()} fits failed."
+        f"{len(result.splits):,} splits × {len(summary):,} settings, by the {result.route} route; "
+        f"{summary['failed'].sum()} fits failed."
     )
     say(f"Mean held-out MAE {summary['mae'][best]:.4g}, RMSE {summary['rmse'][best]:.4g}.")
     if len(summary) > 1:
@@ -193,9 +189,7 @@ def screen(
     ] = None,
     below: Annotated[float | None, Option(help="Rank by the probability of a value below this.")] = None,
     above: Annotated[float | None, Option(help="Rank by the probability of a value above this.")] = None,
-    highest: Annotated[
-        bool, Option("--highest", help="Put the highest prediction first, not the lowest.")
-    ] = False,
+    highest: Annotated[bool, Option("--highest", help="Put the highest prediction first, not the lowest.")] = False,
     top: Annotated[int | None, Option(min=1, help="Keep only so many pairs.")] = None,
 ) -> None:
     """Rank every pair of a cation and an anion."""
@@ -210,7 +204,8 @@ def screen(
     jp.write_table(ranked, out)
     say(ranked.drop(columns="note").head(5).to_string(index=False, float_format="{:.4g}".format))
     say(
-        f"Wrote {out}: {ranked['prediction'].count():,} pairs, and {ranked['prediction'].isna().sum()} rows with no value."
+        f"Wrote {out}: {ranked['prediction'].count():,} pairs, and {ranked['prediction'].isna().sum()} rows "
+        "with no value."
     )
 
 
@@ -221,8 +216,7 @@ def example(
     """Write the example table of boiling points."""
     source = jp.datasets.example_path()
     require(
-        not out.exists() or out.read_bytes() == source.read_bytes(),
-        f"{out} already exists, and holds something else.",
+        not out.exists() or out.read_bytes() == source.read_bytes(), f"{out} already exists, and holds something else."
     )
     with atomic(out) as scratch:
         shutil.copyfile(source, scratch)

@@ -11,9 +11,7 @@ from typer import Argument, Option
 
 from jaxprop.errors import require
 
-Table = Annotated[
-    Path, Argument(metavar="TABLE", help="CSV, TSV, xlsx, Parquet, .smi or SDF; text may be gzipped.")
-]
+Table = Annotated[Path, Argument(metavar="TABLE", help="CSV, TSV, xlsx, Parquet, .smi or SDF; text may be gzipped.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `jaxprop fit` wrote.")]
 Target = Annotated[str, Option(metavar="COL", help="The column to predict.")]
 ModelName = Annotated[
@@ -27,9 +25,7 @@ Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask schedul
 
 
 def _inputs(
-    smiles: Annotated[
-        list[str] | None, Option(metavar="COL", help="Molecules; once for each component.")
-    ] = None,
+    smiles: Annotated[list[str] | None, Option(metavar="COL", help="Molecules; once for each component.")] = None,
     features: Annotated[
         list[str] | None, Option("--feature", metavar="COL", help="A numeric input; repeatable.")
     ] = None,
@@ -37,14 +33,10 @@ def _inputs(
     pressure: Annotated[str | None, Option(metavar="COL", help="Pressures.")] = None,
     sigma: Annotated[str | None, Option(metavar="COL", help="Each row's standard error.")] = None,
     log: Annotated[bool, Option("--log", help="Model the logarithm of the target.")] = False,
-    group: Annotated[
-        str | None, Option(metavar="COL", help="Labels of rows to keep together in splits.")
-    ] = None,
+    group: Annotated[str | None, Option(metavar="COL", help="Labels of rows to keep together in splits.")] = None,
     split: Annotated[
         str | None,
-        Option(
-            metavar="BY", help="molecule (default), scaffold, cluster, salt, cation, anion, family or row."
-        ),
+        Option(metavar="BY", help="molecule (default), scaffold, cluster, salt, cation, anion, family or row."),
     ] = None,
     sheet: Sheet = None,
 ) -> None:
@@ -83,13 +75,9 @@ def parse_assignments(texts: list[str] | None) -> dict[str, list[Any]]:
         if ":" in values:
             ends = [_value(part) for part in values.split(":")]
             sound = (
-                len(ends) == 3
-                and all(isinstance(end, int | float) and end > 0 for end in ends)
-                and ends[2] <= 10_000
+                len(ends) == 3 and all(isinstance(end, int | float) and end > 0 for end in ends) and ends[2] <= 10_000
             )
-            require(
-                sound, f"Expected LOW:HIGH:COUNT, all above zero and at most 10,000 values, not '{values}'."
-            )
+            require(sound, f"Expected LOW:HIGH:COUNT, all above zero and at most 10,000 values, not '{values}'.")
             found[name.strip()] = np.geomspace(ends[0], ends[1], int(ends[2])).tolist()
         else:
             found[name.strip()] = [_value(part) for part in values.split(",")]

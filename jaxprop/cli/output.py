@@ -11,9 +11,7 @@ from jaxprop.errors import require
 
 def printable(text: str) -> str:
     """Text from a user's table, without the control characters that a terminal would obey."""
-    return "".join(
-        letter if letter.isprintable() or letter == "\n" else repr(letter)[1:-1] for letter in text
-    )
+    return "".join(letter if letter.isprintable() or letter == "\n" else repr(letter)[1:-1] for letter in text)
 
 
 def say(*lines: object) -> None:
@@ -24,9 +22,7 @@ def check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
     """Refuse, before any work is done, an output that can't be written or that would replace an input."""
     for path in outputs:
         require(not path.is_dir(), f"{path} is a folder. Name a file.")
-        require(
-            not any(parent.is_file() for parent in path.parents), f"{path} lies under a file, not a folder."
-        )
+        require(not any(parent.is_file() for parent in path.parents), f"{path} lies under a file, not a folder.")
         for source in inputs:
             same = path.exists() and source.exists() and path.samefile(source)
             require(not same, f"Writing {path} would overwrite the input {source}. Choose another output.")

@@ -35,12 +35,7 @@ _MOLECULES = {
     "esol": ("ESOL", "smiles", "measured log solubility in mols per litre", f"Delaney (2004), {_GAUCHE}"),
     "freesolv": ("FreeSolv", "smiles", "expt", f"Mobley and Guthrie (2014), {_GAUCHE}"),
     "lipophilicity": ("Lipophilicity", "smiles", "exp", f"AstraZeneca, through ChEMBL, {_GAUCHE}"),
-    "photoswitch": (
-        "Photoswitch",
-        "SMILES",
-        "E isomer pi-pi* wavelength in nm",
-        f"Griffiths et al. (2022), {_GAUCHE}",
-    ),
+    "photoswitch": ("Photoswitch", "SMILES", "E isomer pi-pi* wavelength in nm", f"Griffiths et al. (2022), {_GAUCHE}"),
     "aqsoldb": ("data_curated", "SMILES", "Solubility", "Sorkun et al., doi 10.1038/s41597-019-0151-1; CC0"),
 }
 
@@ -95,11 +90,7 @@ def _pure(name: str) -> Dataset:
             counts,
         )
     return Dataset(
-        pd.DataFrame({"smiles": raw["SMILES"], name: raw["Experimental"]}),
-        name,
-        {"smiles": "smiles"},
-        citation,
-        counts,
+        pd.DataFrame({"smiles": raw["SMILES"], name: raw["Experimental"]}), name, {"smiles": "smiles"}, citation, counts
     )
 
 
@@ -107,9 +98,7 @@ def _molecules(name: str) -> Dataset:
     file, smiles, target, citation = _MOLECULES[name]
     raw = pd.read_csv(fetch(f"molecules/{file}.csv")).dropna(subset=target)
     table = pd.DataFrame({"smiles": raw[smiles], target: raw[target]})
-    return Dataset(
-        table[_readable(table["smiles"])].reset_index(drop=True), target, {"smiles": "smiles"}, citation
-    )
+    return Dataset(table[_readable(table["smiles"])].reset_index(drop=True), target, {"smiles": "smiles"}, citation)
 
 
 def _mie() -> Dataset:
@@ -121,9 +110,7 @@ def _mie() -> Dataset:
 def _lennard_jones() -> Dataset:
     mie = _mie()
     return replace(
-        mie,
-        table=mie.table.query("lr == 12").reset_index(drop=True),
-        inputs=mie.inputs | {"features": ["rho*", "T*"]},
+        mie, table=mie.table.query("lr == 12").reset_index(drop=True), inputs=mie.inputs | {"features": ["rho*", "T*"]}
     )
 
 
@@ -132,9 +119,7 @@ def _ions(kind: str, wanted: int) -> dict[str, str]:
 
     table = pd.read_csv(fetch(f"ionic/{kind}Info.csv"))
     parsed = {name: parse(text).smiles for name, text in zip(table["name"], table["smiles"], strict=True)}
-    return {
-        name: text for name, text in parsed.items() if text and "." not in text and charge(text) == wanted
-    }
+    return {name: text for name, text in parsed.items() if text and "." not in text and charge(text) == wanted}
 
 
 def _ionic() -> Dataset:
@@ -150,17 +135,11 @@ def _ionic() -> Dataset:
 
     table = pd.DataFrame(raw["salt_name"].map(resolve).tolist(), columns=["cation_name", "cation", "anion"])
     table = table.assign(
-        salt=raw["salt_name"],
-        T=raw["Temperature, K"],
-        P=raw["Pressure, kPa"],
-        viscosity=raw["Viscosity, Pa&#8226;s"],
+        salt=raw["salt_name"], T=raw["Temperature, K"], P=raw["Pressure, kPa"], viscosity=raw["Viscosity, Pa&#8226;s"]
     )
     inputs = {"smiles": ["cation", "anion"], "temperature": "T", "pressure": "P", "log": True}
     return Dataset(
-        table.dropna().reset_index(drop=True),
-        "viscosity",
-        inputs,
-        "NIST ILThermo, collected in Beckner's salty; MIT",
+        table.dropna().reset_index(drop=True), "viscosity", inputs, "NIST ILThermo, collected in Beckner's salty; MIT"
     )
 
 
@@ -174,9 +153,7 @@ def _ionic_window() -> Dataset:
 def _ionic_paper_sized() -> Dataset:
     data = _ionic_window()
     common = data.table["salt"].isin(data.table["salt"].value_counts().index[:33])
-    return replace(
-        data, table=data.table[common].sample(723, random_state=0).sort_index().reset_index(drop=True)
-    )
+    return replace(data, table=data.table[common].sample(723, random_state=0).sort_index().reset_index(drop=True))
 
 
 _LOADERS: dict[str, Any] = {

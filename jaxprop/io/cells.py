@@ -11,9 +11,7 @@ import pandas as pd
 from jaxprop.errors import InputError
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "-", "--", "?", "nd", "n.d."}
-_TYPOGRAPHY = str.maketrans(
-    {"\u2212": "-", "\u2013": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"}
-)
+_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"})
 _SPACED = re.compile(r"[+-]?\d{1,3}([ ']\d{3})+([.,]\d*)?")
 
 
@@ -46,9 +44,7 @@ def looks_numeric(cell: Any) -> bool:
 
 def _evidence(cells: Iterable[Any]) -> set[str]:
     """The decimal marks that some cell can't be read without."""
-    readings = (
-        _marks(_tidy(cell)) for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell)
-    )
+    readings = (_marks(_tidy(cell)) for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell))
     return {marks[0] for marks in readings if len(marks) == 1}
 
 
@@ -88,7 +84,8 @@ class NumberReader:
         if "." in text and "." in marks and not own:
             return "."
         raise InputError(
-            f"{where}: '{text}' could have a decimal mark or a thousands separator. Write the column without separators, and with one kind of decimal mark."
+            f"{where}: '{text}' could have a decimal mark or a thousands separator. Write the column "
+            "without separators, and with one kind of decimal mark."
         )
 
     def read(self, cells: pd.Series) -> Numbers:
@@ -100,10 +97,7 @@ class NumberReader:
         values[bad] = np.nan
         return Numbers(
             values,
-            {
-                int(row): _why_not("" if is_blank(cell := cells.iloc[row]) else _tidy(str(cell)) or "'")
-                for row in bad
-            },
+            {int(row): _why_not("" if is_blank(cell := cells.iloc[row]) else _tidy(str(cell)) or "'") for row in bad},
         )
 
     def _convert(self, cells: pd.Series) -> np.ndarray:

@@ -43,9 +43,7 @@ def _encode(value: Any, archive: zipfile.ZipFile) -> Any:
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
         return {"dict": {key: _encode(item, archive) for key, item in value.items()}}
     if isinstance(value, Module):
-        fields = {
-            field.name: _encode(getattr(value, field.name), archive) for field in dataclasses.fields(value)
-        }
+        fields = {field.name: _encode(getattr(value, field.name), archive) for field in dataclasses.fields(value)}
         return {"module": [type(value).__module__, type(value).__name__, fields]}
     raise ModelFileError(
         f"A {type(value).__name__} can't be saved, because a model file holds no code. "
@@ -71,13 +69,9 @@ def _find_class(home: str, name: str) -> type[Module]:
     ours = home.startswith("jaxprop.") and "__" not in home
     if ours:
         importlib.import_module(home)
-    named = [
-        k for k in _subclasses(Module) if k.__name__ == name and k.__module__.startswith("jaxprop.") == ours
-    ]
+    named = [k for k in _subclasses(Module) if k.__name__ == name and k.__module__.startswith("jaxprop.") == ours]
     if not named:
-        raise ModelFileError(
-            f"The model uses the class {name}, from {home}. Define or import it before loading."
-        )
+        raise ModelFileError(f"The model uses the class {name}, from {home}. Define or import it before loading.")
     return ([kind for kind in named if kind.__module__ == home] or named)[-1]
 
 

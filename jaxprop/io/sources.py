@@ -59,9 +59,7 @@ def _delimited(path: Path, separator: str) -> Rows:
             yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(
-            f"Row {line} of {path.name} can't be read; check its quotation marks ({error})."
-        ) from error
+        raise InputError(f"Row {line} of {path.name} can't be read; check its quotation marks ({error}).") from error
 
 
 def _smiles_lines(path: Path) -> Rows:
@@ -103,8 +101,7 @@ def _parquet(path: Path) -> Rows:
     with ParquetFile(path) as file:
         yield 0, file.schema_arrow.names
         batches = (
-            zip(*(column.to_pylist() for column in batch.columns), strict=True)
-            for batch in file.iter_batches(4096)
+            zip(*(column.to_pylist() for column in batch.columns), strict=True) for batch in file.iter_batches(4096)
         )
         yield from enumerate(map(list, itertools.chain.from_iterable(batches)), 1)
 
@@ -131,15 +128,9 @@ def readings(path: Path, sheet: str | None = None) -> dict[str, Reading]:
     require(kind not in (".xls", ".ods", ".numbers"), f"Save {path.name} as xlsx or CSV first.")
     if kind in (".xlsx", ".xlsm"):
         sheets = {found.title: found for found in _workbook(path).worksheets}
-        require(
-            sheet is None or sheet in sheets, f"There is no sheet '{sheet}'. There are: {listing(sheets)}."
-        )
-        chosen = (
-            [sheet] if sheet else [name for name, found in sheets.items() if found.sheet_state == "visible"]
-        )
+        require(sheet is None or sheet in sheets, f"There is no sheet '{sheet}'. There are: {listing(sheets)}.")
+        chosen = [sheet] if sheet else [name for name, found in sheets.items() if found.sheet_state == "visible"]
         return {name: partial(_sheet, sheets[name]) for name in chosen}
-    if single := {".smi": _smiles_lines, ".sdf": _structures, ".sd": _structures, ".parquet": _parquet}.get(
-        kind
-    ):
+    if single := {".smi": _smiles_lines, ".sdf": _structures, ".sd": _structures, ".parquet": _parquet}.get(kind):
         return {kind: partial(single, path)}
     return {separator: partial(_delimited, path, separator) for separator in _SEPARATORS}

@@ -35,9 +35,7 @@ def matching_columns(table: pd.DataFrame, name: str) -> list[int]:
 def column(table: pd.DataFrame, name: str) -> pd.Series:
     """The one column with this name, or an error that lists the real ones."""
     places = matching_columns(table, name)
-    require(
-        places, f"There is no column '{name}'. There are: {listing(map(repr, map(str, table.columns)), 40)}."
-    )
+    require(places, f"There is no column '{name}'. There are: {listing(map(repr, map(str, table.columns)), 40)}.")
     require(len(places) == 1, f"{len(places)} columns are named '{name}'. Rename all but one.")
     return table.iloc[:, places[0]]
 
@@ -86,9 +84,7 @@ def _choose(path: Path, expected: set[str], sheet: str | None) -> tuple[Reading,
             errors.append(error)
     if not headers:
         raise errors[0] if errors else InputError(f"{path.name} is empty.")
-    best = max(
-        headers, key=lambda name: (headers[name].matches, headers[name].filled > 1, *headers[name][1:3])
-    )
+    best = max(headers, key=lambda name: (headers[name].matches, headers[name].filled > 1, *headers[name][1:3]))
     if format_of(path).startswith(".xls"):
         rivals = [name for name, header in headers.items() if header.matches == headers[best].matches > 0]
         require(len(rivals) < 2, f"Sheets {listing(rivals)} all have these columns. Choose one with --sheet.")
@@ -100,9 +96,7 @@ def _chunks(path: Path, expected: set[str], sheet: str | None) -> Iterator[pd.Da
     rows = itertools.islice(reading(), position, None)
     header = next(rows)[1]
     names = ["" if is_blank(cell) else str(cell).strip() for cell in header[: _width(header)]]
-    require(
-        len(names) <= MAX_COLUMNS, f"{path.name} has {len(names):,} columns; the limit is {MAX_COLUMNS:,}."
-    )
+    require(len(names) <= MAX_COLUMNS, f"{path.name} has {len(names):,} columns; the limit is {MAX_COLUMNS:,}.")
     lines: list[int] = []
     body: list[list[Any]] = []
     blanks: list[int] = []
@@ -127,9 +121,7 @@ def _chunks(path: Path, expected: set[str], sheet: str | None) -> Iterator[pd.Da
     yield pd.DataFrame(body, lines, names, dtype=object)
 
 
-def read_chunks(
-    path: PathLike, expect: Iterable[str] = (), sheet: str | None = None
-) -> Iterator[pd.DataFrame]:
+def read_chunks(path: PathLike, expect: Iterable[str] = (), sheet: str | None = None) -> Iterator[pd.DataFrame]:
     """`read_table` a piece at a time, for a table of any length."""
     path = Path(path)
     try:
@@ -139,9 +131,7 @@ def read_chunks(
     except UnicodeError as error:
         raise InputError(f"{path.name} mixes text encodings. Save it as UTF-8.") from error
     except (OSError, EOFError, ValueError, KeyError, SyntaxError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(
-            f"{path.name} can't be read as a {format_of(path) or 'CSV'} file: {error}"
-        ) from error
+        raise InputError(f"{path.name} can't be read as a {format_of(path) or 'CSV'} file: {error}") from error
 
 
 def read_table(path: PathLike, expect: Iterable[str] = (), sheet: str | None = None) -> pd.DataFrame:

@@ -45,9 +45,7 @@ def _as_number(text: str) -> Any:
     except ValueError:
         return text
     return (
-        number
-        if math.isfinite(number) and text.rstrip("0" * ("." in text)).rstrip(".") == f"{number:.15g}"
-        else text
+        number if math.isfinite(number) and text.rstrip("0" * ("." in text)).rstrip(".") == f"{number:.15g}" else text
     )
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxprop.errors import InputError, listing, require
 from jaxprop.numerics.batching import map_rows
-from jaxprop.numerics.parameters import Module, inline, parameter, parameters, replace, setting
+from jaxprop.numerics.parameters import Module, Parameter, inline, parameter, parameters, replace, setting
 from jaxprop.numerics.precision import Array, as_float, eager
 
 #: What no parameter changes, such as distances, by name. Terms that need the same thing share it.
@@ -144,7 +144,7 @@ class Product(_Combination):
 class Constant(Kernel):
     """`variance`, for every pair."""
 
-    variance: Array = parameter(1.0)
+    variance: Parameter = parameter(1.0)
 
     def pair(self, x: Array, z: Array) -> Array:
         return jnp.asarray(self.variance, x.dtype)
@@ -153,7 +153,7 @@ class Constant(Kernel):
 class White(Kernel):
     """`variance` where two points are equal, else zero. Noise between repeats belongs to the GP's `noise`."""
 
-    variance: Array = parameter(1.0)
+    variance: Parameter = parameter(1.0)
 
     def pair(self, x: Array, z: Array) -> Array:
         return self.variance * jnp.all(x == z)
@@ -169,7 +169,7 @@ class Scaled(Kernel):
     """`variance · k`, which is what `2.0 * kernel` makes."""
 
     kernel: Kernel = inline()
-    variance: Array = parameter(1.0)
+    variance: Parameter = parameter(1.0)
 
     def pair(self, x: Array, z: Array) -> Array:
         return self.variance * self.kernel.pair(x, z)
@@ -284,9 +284,7 @@ def describe(kernel: Kernel) -> str:
     if isinstance(kernel, Sum):
         return " + ".join(describe(term) for term in kernel.terms)
     if isinstance(kernel, Product):
-        return " × ".join(
-            f"({describe(t)})" if len(additive_terms(t)) > 1 else describe(t) for t in kernel.terms
-        )
+        return " × ".join(f"({describe(t)})" if len(additive_terms(t)) > 1 else describe(t) for t in kernel.terms)
     if isinstance(kernel, Scaled):
         return describe(kernel.kernel)
     if isinstance(kernel, Columns):

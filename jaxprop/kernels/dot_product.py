@@ -6,7 +6,7 @@ import jax.numpy as jnp
 
 from jaxprop.errors import require
 from jaxprop.kernels.base import Kernel, Prepared
-from jaxprop.numerics.parameters import nonnegative, parameter, replace, setting
+from jaxprop.numerics.parameters import Parameter, nonnegative, parameter, replace, setting
 from jaxprop.numerics.precision import Array
 
 
@@ -17,7 +17,7 @@ def dot_products(X: Array, Z: Array) -> Array:
 class Linear(Kernel):
     """`Σ xⱼ zⱼ / lengthscaleⱼ²`. With no length scale, the plain dot product."""
 
-    lengthscale: Array | None = parameter(None)
+    lengthscale: Parameter = parameter(None)
 
     def _scale(self, X: Array) -> Array:
         return X if self.lengthscale is None else X / self.lengthscale
@@ -29,17 +29,15 @@ class Linear(Kernel):
         return {"dot": dot_products(X, Z)} if self.lengthscale is None else {"rows": (X, Z)}
 
     def gram(self, prepared: Prepared) -> Array:
-        return (
-            prepared["dot"] if self.lengthscale is None else dot_products(*map(self._scale, prepared["rows"]))
-        )
+        return prepared["dot"] if self.lengthscale is None else dot_products(*map(self._scale, prepared["rows"]))
 
 
 class Polynomial(Kernel):
     """`(offset + x·z / lengthscale²)^degree`."""
 
     degree: int = setting(2)
-    offset: Array = parameter(1.0, nonnegative)
-    lengthscale: Array = parameter(1.0)
+    offset: Parameter = parameter(1.0, nonnegative)
+    lengthscale: Parameter = parameter(1.0)
 
     def __check_init__(self) -> None:
         require(self.degree == int(self.degree) >= 1, "A polynomial's degree is a whole number from 1.")

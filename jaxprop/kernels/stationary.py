@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from jaxprop.errors import require
 from jaxprop.kernels.base import Kernel, Prepared, spread
-from jaxprop.numerics.parameters import parameter, replace
+from jaxprop.numerics.parameters import Parameter, parameter, replace
 from jaxprop.numerics.precision import Array
 
 
@@ -32,7 +32,7 @@ def safe_sqrt(squared: Array) -> jax.Array:
 class Stationary(Kernel):
     """A function of the scaled distance. `lengthscale` is one number, or one for each feature."""
 
-    lengthscale: Array = parameter(1.0)
+    lengthscale: Parameter = parameter(1.0)
 
     @abc.abstractmethod
     def profile(self, squared: Array) -> Array:
@@ -122,7 +122,7 @@ _matern52.defjvps(lambda change, _, squared: -5 / 6 * _matern32(squared * (5 / 3
 class RationalQuadratic(Stationary):
     """`(1 + r² / 2α)^-α`, a mixture of RBF kernels over length scales."""
 
-    alpha: Array = parameter(1.0)
+    alpha: Parameter = parameter(1.0)
 
     def profile(self, squared: Array) -> Array:
         return jnp.exp(-self.alpha * jnp.log1p(squared / (2 * self.alpha)))
@@ -131,8 +131,8 @@ class RationalQuadratic(Stationary):
 class Periodic(Kernel):
     """`exp(-2 Σ sin²(π (xⱼ - zⱼ) / period) / lengthscale²)`, which is valid in any dimension."""
 
-    lengthscale: Array = parameter(1.0)
-    period: Array = parameter(1.0)
+    lengthscale: Parameter = parameter(1.0)
+    period: Parameter = parameter(1.0)
 
     def pair(self, x: Array, z: Array) -> Array:
         return jnp.exp(-2 * jnp.sum((jnp.sin(jnp.pi * (x - z) / self.period) / self.lengthscale) ** 2))

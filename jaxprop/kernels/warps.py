@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxprop.errors import require
 from jaxprop.kernels.base import Kernel, Mapped
-from jaxprop.numerics.parameters import parameter, setting
+from jaxprop.numerics.parameters import Parameter, parameter, setting
 from jaxprop.numerics.precision import Array
 
 
@@ -36,7 +36,7 @@ class LogWarp(Mapped):
 class ShiftedLogWarp(Mapped):
     """`log(1 + x / knee) / log(1 + 1 / knee)`: linear below the knee, which is learned, and 1 at 1."""
 
-    knee: Array = parameter(1.0)
+    knee: Parameter = parameter(1.0)
 
     def transform(self, X: Array) -> Array:
         return jnp.log1p(X / self.knee) / jnp.log1p(1 / self.knee)
@@ -45,7 +45,7 @@ class ShiftedLogWarp(Mapped):
 class MonotoneWarp(Mapped):
     """A positive learned step for each of the first `levels` counts; the last step goes on for ever."""
 
-    steps: Array = parameter(prior=(-1.0, 1.0))
+    steps: Parameter = parameter(prior=(-1.0, 1.0))
 
     def __init__(self, kernel: Kernel, levels: int = 6, steps: Any = None):
         self.kernel = kernel

@@ -57,9 +57,7 @@ def fit_estimator(estimator: Any, data: Data, seed: int) -> Any:
 
     estimator = clone(estimator)
     unseeded = [
-        name
-        for name, value in estimator.get_params().items()
-        if name.endswith("random_state") and value is None
+        name for name, value in estimator.get_params().items() if name.endswith("random_state") and value is None
     ]
     estimator.set_params(**dict.fromkeys(unseeded, int(seed)))
     if np.all(data.weight == 1):
@@ -106,9 +104,7 @@ class FittedTrees(HostFitted):
             roots,
             np.concatenate([tree.feature for tree in trees]).astype(np.int32),
             np.concatenate([np.where(t.feature < 0, t.value[:, 0, 0], t.threshold) for t in trees]),
-            np.concatenate([t.children_right + root for t, root in zip(trees, roots, strict=True)]).astype(
-                np.int32
-            ),
+            np.concatenate([t.children_right + root for t, root in zip(trees, roots, strict=True)]).astype(np.int32),
         )
 
     def point(self, X: Any) -> np.ndarray:

@@ -13,7 +13,7 @@ from jaxprop.errors import FitError, InputError, require
 from jaxprop.kernels.base import bind_columns
 from jaxprop.models.data import Data, check_data, check_matrix, column_names
 from jaxprop.numerics.batching import bucket, pad_rows, require_memory
-from jaxprop.numerics.parameters import Module, replace, setting
+from jaxprop.numerics.parameters import Module, replace
 from jaxprop.numerics.precision import Array, eager, is_traced
 from jaxprop.numerics.predictive import Predictive
 from jaxprop.numerics.status import Status
@@ -31,8 +31,8 @@ class Fitted(Module):
     """
 
     status: Any = eqx.field(default=0, kw_only=True, repr=False)
-    columns: tuple[str, ...] | None = setting(None, kw_only=True, repr=False)
-    width: int | None = setting(None, kw_only=True, repr=False)
+    columns: tuple[str, ...] | None = eqx.field(default=None, static=True, kw_only=True, repr=False)
+    width: int | None = eqx.field(default=None, static=True, kw_only=True, repr=False)
 
     @property
     def traceable(self) -> bool:
@@ -157,9 +157,7 @@ class Model(Module):
     def train(self, data: Data, seed: Any) -> Fitted:
         """`fit`, without checks. It follows the dtype of its inputs."""
 
-    def fit(
-        self, X: Any, y: Any, *, sigma: Any = None, weights: Any = None, groups: Any = None, seed: int = 0
-    ) -> Any:
+    def fit(self, X: Any, y: Any, *, sigma: Any = None, weights: Any = None, groups: Any = None, seed: int = 0) -> Any:
         """Learn from data, in float64, and return the fitted model.
 
         Args:
@@ -171,9 +169,7 @@ class Model(Module):
             seed: The source of all randomness in the fit.
         """
         model, data = self.bind(X, y, sigma, weights, groups)
-        fitted = (
-            model.train(data, seed) if is_traced((model, data, seed)) else train_eagerly(model, data, seed)
-        )
+        fitted = model.train(data, seed) if is_traced((model, data, seed)) else train_eagerly(model, data, seed)
         return replace(fitted, columns=column_names(X), width=data.X.shape[1])
 
     def bind(self, X: Any, y: Any, sigma: Any, weights: Any, groups: Any) -> tuple[Self, Data]:
@@ -190,6 +186,10 @@ class Model(Module):
     def work(self, rows: int, features: int, path: int = 0) -> Work:
         """The cost of one fit, or of a path of so many values."""
         return Work(1e5, 64.0 * rows * features)
+
+    def padded_size(self, rows: int) -> int:
+        """What so many rows are padded to, so that similar sizes share a compilation."""
+        return bucket(rows)
 
     def holding(self, paths: Iterable[str]) -> Self:
         """This model, told not to learn the parameters at these paths."""
@@ -224,7 +224,7 @@ def train_eagerly(model: Model, data: Data, seed: int) -> Any:
     advice = "Use SparseGaussianProcess, or fewer rows."
     require_memory(model.work(*data.X.shape).bytes, f"Fitting {name} to {rows:,} rows", advice)
     if model.traceable:
-        fitted = _train(model, data.padded(bucket(rows)), np.uint32(seed))
+        fitted = _train(model, data.padded(model.padded_size(rows)), np.uint32(seed))
     else:
         fitted = model.train(data, seed)
     if fitted.status == Status.FAILED:

@@ -17,6 +17,7 @@ from jaxprop.numerics import gaussian
 from jaxprop.numerics.optimise import minimise
 from jaxprop.numerics.parameters import (
     Module,
+    Parameter,
     flatten,
     matching,
     nonnegative,
@@ -61,8 +62,8 @@ class GaussianProcess(Model):
 
     kernel: Kernel
     mean: Any
-    noise: Array | None = parameter(constraint=nonnegative, prior=(-3.0, 2.0))
-    variance: Array | None = parameter()
+    noise: Parameter = parameter(constraint=nonnegative, prior=(-3.0, 2.0))
+    variance: Parameter = parameter()
     objective: str = setting()
     frozen: tuple[str, ...] = setting(converter=_patterns)
     restarts: int = setting()
@@ -91,9 +92,7 @@ class GaussianProcess(Model):
         require(not isinstance(mean, Model) or mean.traceable, "A GP's mean must be a JAX model.")
         self.mean = mean if mean is None or callable(mean) or isinstance(mean, Module) else as_float(mean)
         self.noise = noise
-        self.variance = (
-            (None if has_amplitude(self.kernel) else 1.0) if isinstance(variance, str) else variance
-        )
+        self.variance = (None if has_amplitude(self.kernel) else 1.0) if isinstance(variance, str) else variance
         self.objective = objective
         self.frozen = _patterns(frozen)
         self.restarts = restarts
@@ -103,9 +102,7 @@ class GaussianProcess(Model):
         self.cross_validate = cross_validate or isinstance(mean, Model)
 
     def __check_init__(self) -> None:
-        require(
-            self.objective in _OBJECTIVES, f"The objective is 'marginal' or 'loo', not {self.objective!r}."
-        )
+        require(self.objective in _OBJECTIVES, f"The objective is 'marginal' or 'loo', not {self.objective!r}.")
 
     @property
     def probabilistic(self) -> bool:
@@ -125,10 +122,7 @@ class GaussianProcess(Model):
     def work(self, rows: int, features: int, path: int = 0) -> Work:
         once, learning = cholesky_work(rows), cholesky_work(min(rows, self.learn_rows))
         evaluations = 40 * (1 + self.restarts) * bool(self.free)
-        time = (
-            once.microseconds * (2 + 2 * _FOLDS * self.cross_validate)
-            + 5 * learning.microseconds * evaluations
-        )
+        time = once.microseconds * (2 + 2 * _FOLDS * self.cross_validate) + 5 * learning.microseconds * evaluations
         return Work(time, max(once.bytes, 5 * learning.bytes) + 32.0 * rows * features)
 
     def prior(self, data: Data, seed: Any = 0) -> Prior:
@@ -236,9 +230,7 @@ class GaussianProcess(Model):
         fitted = learned.condition(data, prior, seed)
         if self.cross_validate:
             fitted = learned._with_held_out(fitted, data, seed)
-        return replace(
-            fitted, status=jnp.maximum(fitted.status, jnp.where(converged, 0, Status.NOT_CONVERGED))
-        )
+        return replace(fitted, status=jnp.maximum(fitted.status, jnp.where(converged, 0, Status.NOT_CONVERGED)))
 
 
 @eager

@@ -149,7 +149,7 @@ _joint_factor = eager(lambda fitted, X, noise: fitted.joint_factor(X, noise))
 
 
 @eager
-def _sample(fitted: FittedGP, X: Array, count: int, noise: bool, seed: Array) -> Array:
+def _sample(fitted: FittedGP, X: Array, count: int, noise: bool, seed: Any) -> Array:
     L = fitted.joint_factor(X, noise)
     return fitted.point(X) + jax.random.normal(jax.random.key(seed), (count, len(X)), L.dtype) @ L.T
 
@@ -170,7 +170,5 @@ def _leave_one_out(fitted: FittedGP) -> Predictive:
 @eager
 def _log_marginal(fitted: FittedGP) -> Array:
     residual = (fitted.y - fitted.prior.at(fitted.basis)) / fitted.prior.scale
-    each = residual * fitted.posterior.weights / 2 + jnp.log(
-        jnp.diag(fitted.posterior.factor) * fitted.prior.scale
-    )
+    each = residual * fitted.posterior.weights / 2 + jnp.log(jnp.diag(fitted.posterior.factor) * fitted.prior.scale)
     return -jnp.sum(jnp.where(fitted.present, each + gaussian.HALF_LOG_TAU, 0))

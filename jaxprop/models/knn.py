@@ -10,7 +10,7 @@ from jaxprop.errors import require
 from jaxprop.kernels.stationary import squared_distances
 from jaxprop.models.base import Fitted, Forecast, Model, Work, kernel_chunk
 from jaxprop.models.data import Data
-from jaxprop.numerics.parameters import parameter, setting
+from jaxprop.numerics.parameters import Parameter, parameter, setting
 from jaxprop.numerics.precision import Array
 from jaxprop.numerics.status import Status
 
@@ -58,7 +58,7 @@ class FittedNeighbours(Fitted):
 class NearestNeighbours(Model):
     """The mean of the `k` nearest rows, with `"uniform"` or inverse-`"distance"` weighting."""
 
-    k: Array = parameter(5)
+    k: Parameter = parameter(5)
     weighting: str = setting("uniform")
 
     path_parameter = "k"

@@ -11,7 +11,7 @@ from jaxprop.kernels.stationary import RBF
 from jaxprop.models.base import Fitted, Forecast, Model, Work, cholesky_work, kernel_chunk
 from jaxprop.models.data import Data
 from jaxprop.numerics.linalg import add_diagonal, cho_solve, cholesky
-from jaxprop.numerics.parameters import parameter
+from jaxprop.numerics.parameters import Parameter, parameter
 from jaxprop.numerics.precision import Array
 from jaxprop.numerics.shifted import solve_shifted
 from jaxprop.numerics.status import Status
@@ -37,7 +37,7 @@ class KernelRidge(Model):
     """Minimises `Σ (y - ȳ - f(x))² + alpha ‖f‖²`, where `ȳ` is the training mean."""
 
     kernel: Kernel = eqx.field(default_factory=RBF)
-    alpha: Array = parameter(1.0)
+    alpha: Parameter = parameter(1.0)
 
     path_parameter = "alpha"
 
@@ -45,9 +45,7 @@ class KernelRidge(Model):
         once = cholesky_work(rows)
         if not path:
             return Work(once.microseconds, once.bytes + 24.0 * rows * features)
-        return Work(
-            0.017 * rows**2 + rows**3 / 2.5e4 + 0.02 * path * rows, 3 * once.bytes + 24.0 * rows * features
-        )
+        return Work(0.017 * rows**2 + rows**3 / 2.5e4 + 0.02 * path * rows, 3 * once.bytes + 24.0 * rows * features)
 
     def _solve(self, gram: Array, y: Array, weight: Array, path: Array | None) -> tuple[Array, Array]:
         # Scaling by √weight serves bootstraps, and leaves padded rows out of the system.

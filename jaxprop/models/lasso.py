@@ -15,9 +15,10 @@ from jaxprop.errors import require
 from jaxprop.models.base import Forecast, Model, Work
 from jaxprop.models.data import Data
 from jaxprop.models.linear import FittedLinear
+from jaxprop.numerics.batching import coarse_bucket
 from jaxprop.numerics.gaussian import mask
 from jaxprop.numerics.linalg import cho_solve, cholesky
-from jaxprop.numerics.parameters import parameter, setting
+from jaxprop.numerics.parameters import Parameter, parameter, setting
 from jaxprop.numerics.precision import Array
 from jaxprop.numerics.status import Status
 
@@ -70,29 +71,20 @@ def _descend(problem: _Problem, active: _Active, l1: Array, l2: Array, go: Array
         value = jnp.where(leaving, 0, value + jnp.min(reach) * (target - value))
         sign = jnp.where(leaving, 0, sign)
 
-        gradient = (
-            (problem.correlation - value @ rows).at[jnp.where(used, feature, features)].set(0, mode="drop")
-        )
+        gradient = (problem.correlation - value @ rows).at[jnp.where(used, feature, features)].set(0, mode="drop")
         worst, slot = jnp.argmax(jnp.abs(gradient)), jnp.argmin(used)
         violated = ~blocked & (jnp.abs(gradient[worst]) > l1 + slack)
         joins = violated & ~used[slot]
         if features <= _FULL_GRAM:
             row = jnp.where(joins, problem.X[worst], rows[slot])
         else:
-            row = lax.cond(
-                joins, lambda new, _: problem.X @ new, lambda _, old: old, problem.X[worst], rows[slot]
-            )
+            row = lax.cond(joins, lambda new, _: problem.X @ new, lambda _, old: old, problem.X[worst], rows[slot])
         here = joins & (jnp.arange(slots) == slot)
         feature, sign = jnp.where(here, worst, feature), jnp.where(here, jnp.sign(gradient[worst]), sign)
-        return (
-            _Active(feature, sign, value, rows.at[slot].set(row)),
-            blocked | joins,
-            ~blocked & ~violated,
-            count + 1,
-        )
+        return (_Active(feature, sign, value, rows.at[slot].set(row)), blocked | joins, ~blocked & ~violated, count + 1)
 
     state = lax.while_loop(lambda s: s[1] & (s[3] < 50 * slots + 100), step, (active, go, False, 0))
-    return state[0], state[2]
+    return state[0], jnp.asarray(state[2])
 
 
 def _solve(problem: _Problem, active: _Active, l1: Array, l2: Array) -> tuple[_Active, Array]:
@@ -109,13 +101,16 @@ def _solve(problem: _Problem, active: _Active, l1: Array, l2: Array) -> tuple[_A
 class Lasso(Model):
     """Minimises `‖y - b - Xw‖² / 2n + alpha (l1_ratio ‖w‖₁ + (1 - l1_ratio) ‖w‖² / 2)`, as scikit-learn does."""
 
-    alpha: Array = parameter(1.0)
+    alpha: Parameter = parameter(1.0)
     l1_ratio: float = setting(1.0)
 
     path_parameter = "alpha"
 
     def __check_init__(self) -> None:
         require(0 <= self.l1_ratio <= 1, "l1_ratio lies between 0 and 1.")
+
+    def padded_size(self, rows: int) -> int:
+        return coarse_bucket(rows)
 
     def work(self, rows: int, features: int, path: int = 0) -> Work:
         time = rows * features / 100 + min(rows, features) * features / 20 + 10 * (path + 5)

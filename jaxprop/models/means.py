@@ -4,7 +4,7 @@ import abc
 
 import jax.numpy as jnp
 
-from jaxprop.numerics.parameters import Module, parameter, real
+from jaxprop.numerics.parameters import Module, Parameter, parameter, real
 from jaxprop.numerics.precision import Array
 
 
@@ -18,7 +18,7 @@ class Mean(Module):
 class ConstantMean(Mean):
     """`value`."""
 
-    value: Array = parameter(0.0, real)
+    value: Parameter = parameter(0.0, real)
 
     def __call__(self, X: Array) -> Array:
         return jnp.full(len(X), self.value, X.dtype)
@@ -27,8 +27,8 @@ class ConstantMean(Mean):
 class LinearMean(Mean):
     """`intercept + X @ slopes`."""
 
-    slopes: Array = parameter(constraint=real)
-    intercept: Array = parameter(0.0, real)
+    slopes: Parameter = parameter(constraint=real)
+    intercept: Parameter = parameter(0.0, real)
 
     def __call__(self, X: Array) -> Array:
         return self.intercept + X @ self.slopes

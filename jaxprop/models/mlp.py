@@ -13,8 +13,9 @@ from jax.flatten_util import ravel_pytree
 from jaxprop.errors import require
 from jaxprop.models.base import Fitted, Model, Work
 from jaxprop.models.data import Data
+from jaxprop.numerics.batching import coarse_bucket
 from jaxprop.numerics.optimise import minimise
-from jaxprop.numerics.parameters import nonnegative, parameter, setting
+from jaxprop.numerics.parameters import Parameter, nonnegative, parameter, setting
 from jaxprop.numerics.precision import Array
 from jaxprop.numerics.status import Status
 
@@ -44,7 +45,7 @@ class FittedMLP(Fitted):
     """A trained network."""
 
     layers: Layers = eqx.field(repr=False)
-    activation: str = setting()
+    activation: str = eqx.field(static=True)
 
     def point(self, X: Array) -> Array:
         return _forward(self.layers, X, self.activation)
@@ -70,26 +71,24 @@ class MLP(Model):
 
     hidden: tuple[int, ...] = setting((100,), converter=_sizes)
     activation: str = setting("tanh")
-    alpha: Array = parameter(1e-4, nonnegative)
+    alpha: Parameter = parameter(1e-4, nonnegative)
     solver: str = setting("lbfgs")
-    learning_rate: Array = parameter(1e-3)
+    learning_rate: Parameter = parameter(1e-3)
     schedule: str = setting("constant")
     steps: int = setting(200)
 
     def __check_init__(self) -> None:
-        for name, choices in (
-            ("activation", tuple(ACTIVATIONS)),
-            ("solver", SOLVERS),
-            ("schedule", SCHEDULES),
-        ):
+        for name, choices in (("activation", tuple(ACTIVATIONS)), ("solver", SOLVERS), ("schedule", SCHEDULES)):
             require(getattr(self, name) in choices, f"{name} is one of {', '.join(choices)}.")
         require(all(size > 0 for size in self.hidden), "A hidden layer needs at least one unit.")
+
+    def padded_size(self, rows: int) -> int:
+        return coarse_bucket(rows)
 
     def work(self, rows: int, features: int, path: int = 0) -> Work:
         weights = sum(a * b for a, b in zip((features, *self.hidden), (*self.hidden, 1), strict=True))
         return Work(
-            self.steps * (50 + rows * weights / 5e3),
-            32.0 * rows * (features + sum(self.hidden)) + 200 * weights,
+            self.steps * (50 + rows * weights / 5e3), 32.0 * rows * (features + sum(self.hidden)) + 200 * weights
         )
 
     def _initial(self, features: int, key: Array) -> Layers:
@@ -109,23 +108,17 @@ class MLP(Model):
         import optax
 
         rate = jnp.float32(self.learning_rate)
-        optimiser = (
-            optax.adam(rate) if self.solver == "adam" else optax.sgd(rate, momentum=0.9, nesterov=True)
-        )
+        optimiser = optax.adam(rate) if self.solver == "adam" else optax.sgd(rate, momentum=0.9, nesterov=True)
         plateau = optax.contrib.reduce_on_plateau(factor=0.2, patience=10, rtol=1e-4)
         count = len(rows[1])
         batches = -(-count // _BATCH)
         size = -(-count // batches)
         order = jax.random.permutation(key, batches * size)
-        rows = tuple(
-            jnp.pad(part, [(0, batches * size - count)] + [(0, 0)] * (part.ndim - 1))[order] for part in rows
-        )
+        rows = tuple(jnp.pad(part, [(0, batches * size - count)] + [(0, 0)] * (part.ndim - 1))[order] for part in rows)
 
         def epoch(state: tuple, number: Array) -> tuple[tuple, None]:
             layers, memory, watch = state
-            factor = {"constant": 1, "invscaling": (number + 1.0) ** -0.5, "adaptive": watch.scale}[
-                self.schedule
-            ]
+            factor = {"constant": 1, "invscaling": (number + 1.0) ** -0.5, "adaptive": watch.scale}[self.schedule]
 
             def update(inner: tuple, batch: tuple) -> tuple[tuple, Array]:
                 loss, gradient = jax.value_and_grad(self._loss)(inner[0], *batch)

@@ -31,9 +31,7 @@ class Preparation(Module):
         return namespace(value).exp(value) if self.log else value
 
     def restore_distribution(self, inner: Predictive) -> Predictive:
-        return Predictive(
-            self.centre + self.scale * inner.loc, self.scale * inner.scale, self.log or inner.log
-        )
+        return Predictive(self.centre + self.scale * inner.loc, self.scale * inner.scale, self.log or inner.log)
 
 
 def fit_steps(steps: Iterable[Transform], X: Array, weight: Array) -> tuple[Preparation, Any]:
@@ -67,9 +65,7 @@ class FittedPipeline(Fitted):
         return self.preparation.restore(self.inner.point(self.preparation.inputs(X)))
 
     def distribution(self, X: Array, noise: bool = True) -> Predictive:
-        return self.preparation.restore_distribution(
-            self.inner.distribution(self.preparation.inputs(X), noise)
-        )
+        return self.preparation.restore_distribution(self.inner.distribution(self.preparation.inputs(X), noise))
 
     def interval(self, X: Array, level: float) -> tuple[Array, Array]:
         lower, upper = self.inner.interval(self.preparation.inputs(X), level)
@@ -125,6 +121,9 @@ class Pipeline(Model):
     def work(self, rows: int, features: int, path: int = 0) -> Work:
         return self.model.work(rows, features, path)
 
+    def padded_size(self, rows: int) -> int:
+        return self.model.padded_size(rows)
+
     def holding(self, paths: Iterable[str]) -> Self:
         return replace(self, model=self.model.holding(paths))
 
@@ -139,9 +138,7 @@ class Pipeline(Model):
 
     def train(self, data: Data, seed: Any) -> FittedPipeline:
         preparation, prepared = self.prepare(data)
-        inner = (
-            self.model.train(prepared, seed) if self.traceable else train_eagerly(self.model, prepared, seed)
-        )
+        inner = self.model.train(prepared, seed) if self.traceable else train_eagerly(self.model, prepared, seed)
         return FittedPipeline(preparation, inner, status=inner.status)
 
     def stage(self, data: Data, X: Array) -> Any:

@@ -41,9 +41,7 @@ class SparseGaussianProcess(GaussianProcess):
         rows, present = len(data.y), data.weight > 0
         chosen = jnp.argsort(jax.random.uniform(jax.random.key(seed), (rows,)) + ~present)[: self.inducing]
         basis, real = data.X[chosen], present[chosen]
-        L, jitter = gaussian.inducing_factor(
-            gaussian.mask(self.scaled(self.kernel.matrix(basis, basis)), 0, real)
-        )
+        L, jitter = gaussian.inducing_factor(gaussian.mask(self.scaled(self.kernel.matrix(basis, basis)), 0, real))
         noise = jnp.where(present, self.row_noise(data, prior) / jnp.where(present, data.weight, 1), jnp.inf)
         residual = (data.y - self._current(prior).at(data.X)) / prior.scale
         step = min(rows, _CHUNK)
@@ -53,9 +51,7 @@ class SparseGaussianProcess(GaussianProcess):
             X = data.X[index]
             cross = jnp.where(real, self.scaled(self.kernel.matrix(X, basis)), 0)
             row_noise = jnp.where(index < rows, noise[index], jnp.inf)
-            more = gaussian.inducing_sums(
-                L, cross, self.scaled(self.kernel.diagonal(X)), row_noise, residual[index]
-            )
+            more = gaussian.inducing_sums(L, cross, self.scaled(self.kernel.diagonal(X)), row_noise, residual[index])
             return jax.tree.map(jnp.add, sums, more), None
 
         sums, _ = lax.scan(add, (jnp.zeros_like(L), jnp.zeros_like(L[0])), jnp.arange(0, rows, step))

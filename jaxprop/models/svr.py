@@ -21,7 +21,7 @@ from jaxprop.models.data import Data
 from jaxprop.models.krr import KernelExpansion
 from jaxprop.models.linear import FittedLinear
 from jaxprop.numerics.linalg import add_diagonal, cho_solve, cholesky
-from jaxprop.numerics.parameters import nonnegative, parameter, setting
+from jaxprop.numerics.parameters import Parameter, nonnegative, parameter, setting
 from jaxprop.numerics.precision import Array
 from jaxprop.numerics.status import Status
 from jaxprop.transforms.inputs import moments
@@ -100,9 +100,7 @@ def _newton_step(system: _System, point: _Point, bound: Array, slope: Array) -> 
     return advance(direction(aim - guess.share * guess.low, aim - guess.room * guess.high), 0.995)
 
 
-def _solve_dual(
-    system: _System, y: Array, weight: Array, C: Array, epsilon: Array
-) -> tuple[Array, Array, Array]:
+def _solve_dual(system: _System, y: Array, weight: Array, C: Array, epsilon: Array) -> tuple[Array, Array, Array]:
     """The dual coefficients, the intercept and the status."""
     centre, scale = moments(y, weight)
     y, bound, epsilon = (y - centre) / scale, C * weight / scale, epsilon / scale
@@ -114,29 +112,21 @@ def _solve_dual(
         residual = y - f - point.intercept
         primal = beta @ f / 2 + bound @ jnp.maximum(jnp.abs(residual) - epsilon, 0)
         dual = beta @ y - beta @ f / 2 - epsilon * jnp.abs(beta).sum()
-        return (
-            beta,
-            epsilon - side * residual,
-            (primal - dual) / (primal + 1e-9 * jnp.minimum(bound.sum(), 1)),
-        )
+        return (beta, epsilon - side * residual, (primal - dual) / (primal + 1e-9 * jnp.minimum(bound.sum(), 1)))
 
     def iterate(state: tuple) -> tuple:
         point, slope, best, count = state
         point = _newton_step(system, point, bound, slope)
         beta, slope, gap = assess(point)
         # Rounding can spoil the last steps, so the best point is kept.
-        best = jax.tree.map(
-            lambda new, old: jnp.where(gap < best[0], new, old), (gap, beta, point.intercept), best
-        )
+        best = jax.tree.map(lambda new, old: jnp.where(gap < best[0], new, old), (gap, beta, point.intercept), best)
         return point, slope, best, jnp.where(jnp.isfinite(gap), count + 1, 100)
 
     half, slope, zero = jnp.full((2, len(y)), 0.5, y.dtype), epsilon - side * y, jnp.zeros((), y.dtype)
     start = _Point(half, half, jnp.maximum(slope, 0) + 0.3, jnp.maximum(-slope, 0) + 0.3, zero)
     state = (start, slope, (zero + jnp.inf, jnp.zeros_like(y), zero), 0)
     gap, beta, intercept = lax.while_loop(lambda s: (s[2][0] > _GAP) & (s[3] < 60), iterate, state)[2]
-    status = jnp.where(
-        gap < 10 * _GAP, Status.OK, jnp.where(jnp.isfinite(gap), Status.NOT_CONVERGED, Status.FAILED)
-    )
+    status = jnp.where(gap < 10 * _GAP, Status.OK, jnp.where(jnp.isfinite(gap), Status.NOT_CONVERGED, Status.FAILED))
     return beta * scale, centre + intercept * scale, status
 
 
@@ -144,8 +134,8 @@ class SVR(Model):
     """Minimises `‖f‖² / 2 + C Σ max(0, |y - b - f(x)| - epsilon)` with any kernel."""
 
     kernel: Kernel = eqx.field(default_factory=RBF)
-    C: Array = parameter(1.0)
-    epsilon: Array = parameter(0.1, nonnegative)
+    C: Parameter = parameter(1.0)
+    epsilon: Parameter = parameter(0.1, nonnegative)
 
     def work(self, rows: int, features: int, path: int = 0) -> Work:
         once = cholesky_work(rows)
@@ -161,9 +151,7 @@ class SVR(Model):
 
     def forecast(self, staged: Any, seed: Any, path: Array | None = None) -> Forecast:
         within, across, y, weight = staged
-        beta, intercept, status = _solve_dual(
-            _kernel_system(self.kernel.gram(within)), y, weight, self.C, self.epsilon
-        )
+        beta, intercept, status = _solve_dual(_kernel_system(self.kernel.gram(within)), y, weight, self.C, self.epsilon)
         return Forecast(intercept + self.kernel.gram(across) @ beta, None, status)
 
 
@@ -178,8 +166,8 @@ class LinearSVR(Model):
     one to what is left.
     """
 
-    C: Array = parameter(1.0)
-    epsilon: Array = parameter(0.1, nonnegative)
+    C: Parameter = parameter(1.0)
+    epsilon: Parameter = parameter(0.1, nonnegative)
     orders: tuple[int, ...] | None = setting(None, converter=as_orders)
 
     def work(self, rows: int, features: int, path: int = 0) -> Work:
@@ -197,9 +185,7 @@ class LinearSVR(Model):
             columns = np.flatnonzero(orders == order)
             X = data.X[:, columns]
             centre = data.weight @ X / data.weight.sum()
-            beta, offset, ended = _solve_dual(
-                _linear_system(X - centre), left, data.weight, self.C, self.epsilon
-            )
+            beta, offset, ended = _solve_dual(_linear_system(X - centre), left, data.weight, self.C, self.epsilon)
             slopes = beta @ (X - centre)
             offset -= centre @ slopes
             coefficients, intercept = coefficients.at[columns].set(slopes), intercept + offset

@@ -45,6 +45,12 @@ def bucket(size: int) -> int:
     return max(-(-size // step), 1) * step
 
 
+def coarse_bucket(size: int) -> int:
+    """Round a size up by at most a half, for work that is linear in it and slow to compile."""
+    step = min(max(32, 1 << max(size.bit_length() - 2, 0)), 1024)
+    return -(-size // step) * step
+
+
 def pad_rows(values: Any, size: int, fill: float | None = None) -> np.ndarray:
     """Lengthen the first axis with `fill`, or else with copies of the first row."""
     values = np.asarray(values)

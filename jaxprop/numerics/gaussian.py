@@ -12,15 +12,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxprop.numerics.batching import map_rows
-from jaxprop.numerics.linalg import (
-    add_diagonal,
-    cho_solve,
-    cholesky,
-    factorise,
-    inverse,
-    inverse_columns,
-    solve_lower,
-)
+from jaxprop.numerics.linalg import add_diagonal, cho_solve, cholesky, factorise, inverse, inverse_columns, solve_lower
 from jaxprop.numerics.parameters import Module
 from jaxprop.numerics.precision import Array
 
@@ -44,7 +36,7 @@ def _marginal(L: Array, residual: Array) -> tuple[jax.Array, jax.Array]:
 
 
 @marginal_loss.defjvp
-def _marginal_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
+def _marginal_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> Any:
     L = cholesky(primals[0])
     loss, white = _marginal(L, primals[1])
     alpha = solve_lower(L, white, transposed=True)
@@ -70,7 +62,7 @@ def _leave_one_out(precision: Array, residual: Array) -> jax.Array:
 
 
 @leave_one_out_loss.defjvp
-def _leave_one_out_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
+def _leave_one_out_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> Any:
     precision = inverse(cholesky(primals[0]))
     alpha, own = precision @ primals[1], jnp.diag(precision)
     pull = precision @ (alpha / own)
@@ -108,7 +100,8 @@ class Posterior(Module):
 
 def condition(K: Array, residual: Array) -> Posterior:
     """The exact posterior."""
-    L, jitter = factorise(K)
+    # The search for jitter holds further copies of the matrix, which a large one can't afford.
+    L, jitter = factorise(K) if len(K) <= 8192 else (cholesky(K), jnp.zeros((), K.dtype))
     return Posterior(cho_solve(L, residual), L, None, jitter)
 
 

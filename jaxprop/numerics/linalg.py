@@ -24,7 +24,7 @@ def unbatched(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def add_diagonal(K: Array, values: Any) -> jax.Array:
-    return K + jnp.where(jnp.eye(len(K), dtype=bool), values, 0)
+    return jnp.asarray(K) + jnp.where(jnp.eye(len(K), dtype=bool), values, 0)
 
 
 @jax.custom_jvp
@@ -35,7 +35,7 @@ def cholesky(K: Array) -> jax.Array:
 
 
 @cholesky.defjvp
-def _cholesky_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+def _cholesky_jvp(primals: tuple[Array], tangents: tuple[Array]) -> Any:
     L = cholesky(*primals)
     inner = solve_lower(L, solve_lower(L, (tangents[0] + tangents[0].T) / 2).T)
     return L, L @ (jnp.tril(inner) - jnp.diag(jnp.diag(inner)) / 2)

@@ -29,12 +29,7 @@ class _Trial(NamedTuple):
 
 
 def minimise(
-    objective: Callable[[Array], Array],
-    start: Array,
-    *,
-    steps: int,
-    tolerance: float,
-    longest: float = 3.0,
+    objective: Callable[[Array], Array], start: Array, *, steps: int, tolerance: float, longest: float = 3.0
 ) -> Minimum:
     """Minimise a smooth function of a vector. Where it is NaN, the search backs off.
 

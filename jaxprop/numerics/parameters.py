@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -13,6 +13,8 @@ from jax.flatten_util import ravel_pytree
 from jaxprop.errors import InputError, listing, require
 from jaxprop.numerics.precision import Array, as_float, is_traced
 
+#: A parameter's field takes a number or a sequence, and holds an array.
+Parameter: TypeAlias = Any
 # A bounded parameter stays within e^±20 of its bound, which keeps every kernel finite.
 _LOG_RANGE = 20.0
 
@@ -55,9 +57,7 @@ def _optional_float(value: Any) -> Any:
 
 
 def parameter(
-    default: Any = dataclasses.MISSING,
-    constraint: Constraint = positive,
-    prior: tuple[float, float] = (0.0, 1.5),
+    default: Any = dataclasses.MISSING, constraint: Constraint = positive, prior: tuple[float, float] = (0.0, 1.5)
 ) -> Any:
     """Declare a numeric field that can be learned, swept, frozen and saved.
 

@@ -82,8 +82,6 @@ class Predictive(Module):
         z = self.standardise(y)
         sign = 2 * _normal_cdf(z) - 1
         if self.log:
-            return y * sign - 2 * self.mean * (
-                _normal_cdf(z - self.scale) + _normal_cdf(self.scale / 2**0.5) - 1
-            )
+            return y * sign - 2 * self.mean * (_normal_cdf(z - self.scale) + _normal_cdf(self.scale / 2**0.5) - 1)
         density = namespace(z).exp(-(z**2) / 2) / math.sqrt(math.tau)
         return self.scale * (z * sign + 2 * density - 1 / math.sqrt(math.pi))

@@ -21,12 +21,10 @@ def solve_shifted(K: Array, y: Array, shifts: Array) -> jax.Array:
 
 def _through_tridiagonal(K: Array, y: Array, shifts: Array) -> jax.Array:
     # With y as a border, the first reflection maps it onto the first axis: Qᵀy comes free.
-    bordered = jnp.pad(K, ((1, 0), (1, 0))) + jnp.where(
-        jnp.arange(len(y) + 1)[:, None] == 0, jnp.pad(y, (1, 0)), 0
-    )
+    bordered = jnp.pad(K, ((1, 0), (1, 0))) + jnp.where(jnp.arange(len(y) + 1)[:, None] == 0, jnp.pad(y, (1, 0)), 0)
     reflectors, diagonal, off, scales = lax.linalg.tridiagonal(bordered.T)
 
-    def eliminate(below: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
+    def eliminate(below: jax.Array, row: Any) -> tuple[jax.Array, jax.Array]:
         pivot = row[0] + shifts - row[1] ** 2 / below
         return pivot, pivot
 

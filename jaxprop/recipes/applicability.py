@@ -3,11 +3,12 @@
 from collections import defaultdict
 from typing import Any
 
+import equinox as eqx
 import numpy as np
 import pandas as pd
 
 from jaxprop.errors import listing
-from jaxprop.numerics.parameters import Module, setting
+from jaxprop.numerics.parameters import Module
 from jaxprop.recipes.design import Design
 from jaxprop.recipes.training import Training
 from jaxprop.uncertainty.domain import FEW_INPUTS, Domain, domain_from_errors, fit_domain
@@ -18,11 +19,7 @@ _MARGIN = 0.1
 
 def domain_inputs(design: Design, frame: pd.DataFrame) -> np.ndarray:
     """What distance is measured in: descriptors if there are molecules, or else the numeric inputs."""
-    return (
-        design.molecules(frame)
-        if design.inputs.components
-        else frame[list(design.inputs.numeric)].to_numpy(float)
-    )
+    return design.molecules(frame) if design.inputs.components else frame[list(design.inputs.numeric)].to_numpy(float)
 
 
 class Applicability(Module):
@@ -30,7 +27,7 @@ class Applicability(Module):
 
     design: Design
     domain: Domain
-    elements: tuple[str, ...] = setting()
+    elements: tuple[str, ...] = eqx.field(static=True)
     ranges: dict[str, tuple[float, float]]
 
     @classmethod
@@ -48,29 +45,18 @@ class Applicability(Module):
                     rows[inputs.temperature] = rows[inputs.temperature].clip(lower=1e-3)
                 return auto.predict_distribution(rows).scale / auto.calibration.factor(0.9)
 
-            domain = domain_from_errors(
-                X, auto.held_out.scale, probe=probe if X.shape[1] <= FEW_INPUTS else None
-            )
-        known = {
-            symbol
-            for name in inputs.components
-            for found in _elements(frame[name]).values()
-            for symbol in found
-        }
+            domain = domain_from_errors(X, auto.held_out.scale, probe=probe if X.shape[1] <= FEW_INPUTS else None)
+        known = {symbol for name in inputs.components for found in _elements(frame[name]).values() for symbol in found}
         ranges = {
-            name: (float(frame[name].min()), float(frame[name].max()))
-            for name in inputs.numeric
-            if inputs.components
+            name: (float(frame[name].min()), float(frame[name].max())) for name in inputs.numeric if inputs.components
         }
         return cls(design, domain, tuple(sorted(known)), ranges)
 
     def objections(self, frame: pd.DataFrame) -> dict[int, list[str]]:
         """Why rows lie outside the domain, by position."""
-        found = defaultdict(list)
+        found: dict[Any, list[str]] = defaultdict(list)
         for name in self.design.inputs.components:
-            new = {
-                text: sorted(own.difference(self.elements)) for text, own in _elements(frame[name]).items()
-            }
+            new = {text: sorted(own.difference(self.elements)) for text, own in _elements(frame[name]).items()}
             for row in np.flatnonzero(frame[name].isin([text for text, symbols in new.items() if symbols])):
                 found[row].append(f"no training molecule contains {listing(new[frame[name].iloc[row]])}")
         for name, (low, high) in self.ranges.items():

@@ -64,9 +64,7 @@ class Comparison:
 
     def _against_best(self, other: str) -> str:
         pairs = self.differences
-        row = pairs[pairs["first"].isin([self.best, other]) & pairs["second"].isin([self.best, other])].iloc[
-            0
-        ]
+        row = pairs[pairs["first"].isin([self.best, other]) & pairs["second"].isin([self.best, other])].iloc[0]
         if not row["verdict"].endswith("better"):
             return str(row["verdict"])
         return "real" if row[row["verdict"].split()[0]] == self.best else "reversed"
@@ -88,12 +86,14 @@ class Comparison:
             lines.append("No model is clearly better than predicting the mean.")
         relative = f", or {best['mape']:.1f}%" if self.training.y.min() > 0 else ""
         lines.append(
-            f"For unseen {self.training.unit}, expect a mean absolute error of {best['mae']:.4g}{relative}, and an RMSE of {best['rmse']:.4g}."
+            f"For unseen {self.training.unit}, expect a mean absolute error of {best['mae']:.4g}{relative}, "
+            f"and an RMSE of {best['rmse']:.4g}."
         )
         if floor := self.noise_floor:
             outcome = "below it: a success" if best["mape"] < floor["relative_sigma"] else "not below it"
             lines.append(
-                f"The noise floor is an MAE of {floor['mae']:.4g}. The mean relative standard error is {floor['relative_sigma']:.1f}%, and the model's MAPE is {outcome}."
+                f"The noise floor is an MAE of {floor['mae']:.4g}. The mean relative standard error is "
+                f"{floor['relative_sigma']:.1f}%, and the model's MAPE is {outcome}."
             )
         else:
             lines.append("The noise floor is unknown, as the rows have no standard errors.")
@@ -113,17 +113,13 @@ def _competitor(name: str, source: Any, training: Training) -> Candidate:
     else:
         values = NumberReader(training.table).read(column(training.table, source)).values[training.positions]
     missing = training.labels[~np.isfinite(values)]
-    require(
-        not len(missing), f"The competitor '{name}' has no number in row {', '.join(map(str, missing[:12]))}."
-    )
+    require(not len(missing), f"The competitor '{name}' has no number in row {', '.join(map(str, missing[:12]))}.")
     return Candidate(name, Formula(np.ravel), None, values)
 
 
 def _candidates(training: Training, models: dict[str, Any], competitors: Any) -> dict[str, Candidate]:
     found = {name: candidate(model, training) for name, model in models.items()}
-    sources = (
-        competitors if isinstance(competitors, Mapping) else {name: name for name in as_names(competitors)}
-    )
+    sources = competitors if isinstance(competitors, Mapping) else {name: name for name in as_names(competitors)}
     require(not {*found, BASELINE} & set(sources), "A competitor can't have the name of a model.")
     found |= {name: _competitor(name, source, training) for name, source in sources.items()}
     return found | {BASELINE: Candidate(BASELINE, MeanBaseline(), None, np.zeros(len(training.y)))}
@@ -135,7 +131,7 @@ def _distances(training: Training, evaluation: Evaluation) -> tuple[pd.DataFrame
     scaled, table = np.asarray(domain.scaling.inputs(X)), evaluation.predictions.query("split < 25")
     distance = np.empty(len(table))
     for split, places in table.groupby("split").indices.items():
-        own = replace(domain, rows=scaled[evaluation.outer.train[split] > 0])  # type: ignore[index]
+        own = replace(domain, rows=scaled[evaluation.outer.train[split] > 0])
         distance[places] = own.nearest(scaled[table["row"].to_numpy()[places]])
     return table.assign(distance=distance, in_domain=distance <= domain.limit), domain.limit
 
@@ -147,16 +143,14 @@ def _look_closer(result: Comparison, candidates: dict[str, Candidate]) -> None:
             landscape = result.evaluations[name].landscape
             tuned[name] = configure(found.model, landscape.best(result.protocol.metric) if landscape else {})
     if best := next((name for name in result.ranking["model"] if name in tuned), None):
-        shared = {
+        shared: dict[str, Any] = {
             "sigma": training.sigma,
             "groups": training.groups,
             "seed": result.protocol.seed,
             "progress": False,
         }
         result.scrambling = scramble(tuned[best], candidates[best].X, training.y, **shared)
-        result.learning = learning_curve(tuned[best], candidates[best].X, training.y, **shared).assign(
-            model=best
-        )
+        result.learning = learning_curve(tuned[best], candidates[best].X, training.y, **shared).assign(model=best)
     inputs = training.inputs
     if not inputs.components and not inputs.temperature and len(inputs.numeric) <= FEW_INPUTS:
         for name, model in tuned.items():
@@ -194,15 +188,11 @@ def compare(
         if isinstance(models, Mapping)
         else {check_name(name): check_name(name) for name in as_names(models)}
     )
-    training = covered(
-        prepare(table, target, **inputs), [model for model in named.values() if isinstance(model, str)]
-    )
+    training = covered(prepare(table, target, **inputs), [model for model in named.values() if isinstance(model, str)])
     named = named or {name: name for name in ("auto",) * bool(training.inputs.components) + SEVEN}
     candidates = _candidates(training, named, competitors)
     shared = {"protocol": protocol, "sigma": training.sigma, "groups": training.groups, **(options or {})}
-    evaluations = {
-        name: evaluate(found.model, found.X, training.y, **shared) for name, found in candidates.items()
-    }
+    evaluations = {name: evaluate(found.model, found.X, training.y, **shared) for name, found in candidates.items()}
     ranking = rank(evaluations)
     floor = None if training.sigma is None else metrics.irreducible_error(training.y, training.sigma)
     domain = _distances(training, evaluations[ranking["model"].iloc[0]])

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxprop.errors import ModelFileError, listing
-from jaxprop.numerics.parameters import Module, setting
+from jaxprop.numerics.parameters import Module
 from jaxprop.recipes.inputs import Inputs
 
 if TYPE_CHECKING:
@@ -21,17 +21,15 @@ _PROBE = "CC(=O)Oc1ccc(Cl)cc1C(=O)NCCO"
 def featuriser(kind: str) -> "Featuriser":
     from jaxprop import chem
 
-    return {"rdkit": chem.RDKitDescriptors, "mordred": chem.MordredDescriptors, "groups": chem.GroupCounts}[
-        kind
-    ]()
+    return {"rdkit": chem.RDKitDescriptors(), "mordred": chem.MordredDescriptors(), "groups": chem.GroupCounts()}[kind]
 
 
 class Design(Module):
     """Builds the matrix by feature name, so that it stays the same when a library's list changes."""
 
     inputs: Inputs
-    kind: str = setting()
-    names: tuple[str, ...] = setting(repr=False)
+    kind: str = eqx.field(static=True)
+    names: tuple[str, ...] = eqx.field(static=True, repr=False)
     probe: np.ndarray | None = eqx.field(repr=False)
 
     @classmethod
@@ -45,7 +43,8 @@ class Design(Module):
             return
         if gone := sorted(set(self.names) - set(featuriser(self.kind).names)):
             raise ModelFileError(
-                f"The model needs the {self.kind} feature {listing(gone)}, which this installation lacks. Install the version that it was fitted with, or fit it again."
+                f"The model needs the {self.kind} feature {listing(gone)}, which this installation lacks. "
+                "Install the version that it was fitted with, or fit it again."
             )
         same = np.isclose(self._features([_PROBE])[0], self.probe, rtol=1e-5, equal_nan=True)
         if not same.all():
@@ -67,9 +66,7 @@ class Design(Module):
     def matrix(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Every column, named like `anion.nH`."""
         inputs, several = self.inputs, len(self.inputs.components) > 1
-        names = [
-            f"{owner if several else self.kind}.{name}" for owner in inputs.components for name in self.names
-        ]
+        names = [f"{owner if several else self.kind}.{name}" for owner in inputs.components for name in self.names]
         numeric = {name: frame[name].to_numpy() for name in inputs.numeric}
         if name := inputs.temperature:
             numeric |= {
@@ -78,8 +75,5 @@ class Design(Module):
                 f"ln {name}": np.log(numeric[name]),
             }
         return pd.DataFrame(
-            np.column_stack([self.molecules(frame), *numeric.values()]),
-            frame.index,
-            [*names, *numeric],
-            copy=False,
+            np.column_stack([self.molecules(frame), *numeric.values()]), frame.index, [*names, *numeric], copy=False
         )

@@ -66,14 +66,7 @@ def fit(table: Any, target: str, *, model: Any = "auto", seed: int = 0, **inputs
     applicability = Applicability.of(training, fitted if chosen.name == "auto" else None)
     complete = None if chosen.design is None else chosen.X.notna().all().to_numpy()
     return TableModel(
-        training.target,
-        training.inputs,
-        chosen.design,
-        fitted,
-        applicability,
-        summary,
-        complete,
-        _cation(training),
+        training.target, training.inputs, chosen.design, fitted, applicability, summary, complete, _cation(training)
     )
 
 
@@ -83,9 +76,7 @@ def _cation(training: Training) -> str | None:
     from jaxprop.chem.molecules import charge
 
     charges = {name: np.median(training.frame[name].map(charge)) for name in training.inputs.components}
-    return (
-        max(charges, key=charges.__getitem__) if min(charges.values()) < 0 < max(charges.values()) else None
-    )
+    return max(charges, key=charges.__getitem__) if min(charges.values()) < 0 < max(charges.values()) else None
 
 
 def _mean_of_other_groups(training: Training) -> np.ndarray:
@@ -97,9 +88,7 @@ def _suspects(fitted: Any, training: Training) -> dict[str, float]:
     if (surprise := getattr(fitted, "surprise", None)) is None:
         return {}
     return {
-        str(training.labels[row]): float(surprise[row])
-        for row in np.argsort(-surprise)
-        if surprise[row] > _SUSPECT
+        str(training.labels[row]): float(surprise[row]) for row in np.argsort(-surprise) if surprise[row] > _SUSPECT
     }
 
 

@@ -65,7 +65,7 @@ class FittedGPWP(FittedWrapper):
         seen: Whether each group occurs in the training rows.
     """
 
-    prior: str = setting()
+    prior: str = eqx.field(static=True)
     losses: dict[str, float]
     penalty: float
     linear: FittedLinear | None = eqx.field(repr=False)
@@ -116,9 +116,7 @@ class GPWP(HostModel):
     folds: int = setting(5)
 
     def __check_init__(self) -> None:
-        require(
-            self.prior in ("select", "svr", "zero"), f"The prior is select, svr or zero, not '{self.prior}'."
-        )
+        require(self.prior in ("select", "svr", "zero"), f"The prior is select, svr or zero, not '{self.prior}'.")
 
     @property
     def probabilistic(self) -> bool:
@@ -149,9 +147,7 @@ class GPWP(HostModel):
         if self.prior != "zero":
             svr, svr_setting = self.choose_svr(data, splits)
             stack = train_members(svr, data, everything, seed).members
-            means["svr"] = [
-                FittedLinear(*pair) for pair in zip(stack.coefficients, stack.intercept, strict=True)
-            ]
+            means["svr"] = [FittedLinear(*pair) for pair in zip(stack.coefficients, stack.intercept, strict=True)]
         if self.prior != "svr":
             centres = [np.average(data.y, weights=data.weight * train) for train in everything.train]
             means["zero"] = [FittedLinear(np.zeros(data.X.shape[1]), centre) for centre in centres]
@@ -163,22 +159,16 @@ class GPWP(HostModel):
             )
         )
         losses = {
-            name: float(
-                np.mean([np.sqrt(np.mean((held_out.loc - data.y)[test] ** 2)) for test in splits.test])
-            )
+            name: float(np.mean([np.sqrt(np.mean((held_out.loc - data.y)[test] ** 2)) for test in splits.test]))
             for name, (_, held_out) in fits.items()
         }
-        prior = min(
-            losses, key=lambda name: (losses[name] * (1 + self.penalty * (name == "svr")), name == "svr")
-        )
+        prior = min(losses, key=lambda name: (losses[name] * (1 + self.penalty * (name == "svr")), name == "svr"))
         inner, linear = calibrate(*fits[prior], data), means["svr"][0] if "svr" in means else None
         return FittedGPWP(
             inner, prior, losses, self.penalty, linear, svr_setting, data.X.any(axis=0), status=inner.status
         )
 
-    def _fit_gp(
-        self, data: Data, splits: Splits, means: list[FittedLinear], seed: Any
-    ) -> tuple[FittedGP, Predictive]:
+    def _fit_gp(self, data: Data, splits: Splits, means: list[FittedLinear], seed: Any) -> tuple[FittedGP, Predictive]:
         """The GP about the first mean, and held-out predictions in which each fold has its own mean."""
         gp = GaussianProcess(
             paper_kernel(self.warp, self.amplitudes),

@@ -12,9 +12,7 @@ from jaxprop.io.cells import NumberReader
 from jaxprop.io.tables import column
 from jaxprop.numerics.parameters import Module, setting
 
-_NOT_KELVIN = re.compile(
-    r"°\s*[cf]\b|℃|celsius|fahrenheit|deg_?\s*[cf]\b|[(\[/,_]\s*c\s*[)\]]?$", re.IGNORECASE
-)
+_NOT_KELVIN = re.compile(r"°\s*[cf]\b|℃|celsius|fahrenheit|deg_?\s*[cf]\b|[(\[/,_]\s*c\s*[)\]]?$", re.IGNORECASE)
 
 
 class Problems(dict[int, list[str]]):
@@ -93,12 +91,7 @@ class Inputs(Module):
             return {name: pd.Series([found.smiles for found in parsed], dtype=object)}
         pairs = [ions(found.smiles) if found.smiles else ("", "") for found in parsed]
         problems.add(
-            name,
-            {
-                row: "it is not a salt of one cation and one anion"
-                for row, pair in enumerate(pairs)
-                if not pair
-            },
+            name, {row: "it is not a salt of one cation and one anion" for row, pair in enumerate(pairs) if not pair}
         )
         return {
             side: pd.Series([pair and pair[place] for pair in pairs], dtype=object)
@@ -113,7 +106,4 @@ class Inputs(Module):
 def require_distinct(names: Iterable[str]) -> None:
     names = list(names)
     twice = sorted({name for name in names if names.count(name) > 1})
-    require(
-        not twice,
-        f"Column {listing(map(repr, twice))} can have only one role: target, input, error or group.",
-    )
+    require(not twice, f"Column {listing(map(repr, twice))} can have only one role: target, input, error or group.")

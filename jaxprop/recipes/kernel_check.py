@@ -27,10 +27,7 @@ class KernelCheck:
         return not self.failures
 
     def __repr__(self) -> str:
-        return (
-            "\n".join(f"{name}: {why}" for name, why in self.failures.items())
-            or "The kernel passes every check."
-        )
+        return "\n".join(f"{name}: {why}" for name, why in self.failures.items()) or "The kernel passes every check."
 
 
 @eager
@@ -60,19 +57,13 @@ def _definiteness(kernel: Kernel, X: Array) -> str | None:
     values = np.linalg.eigvalsh((kernel(X) + kernel(X).T) / 2)
     negative = values[0] < -1e-8 * np.abs(values).max()
     return (
-        f"The Gram matrix has the eigenvalue {values[0]:.3g}, so some variance would be negative."
-        if negative
-        else None
+        f"The Gram matrix has the eigenvalue {values[0]:.3g}, so some variance would be negative." if negative else None
     )
 
 
 def _finite_gradients(kernel: Kernel, X: Array) -> str | None:
     by_path, by_input = _gradients(kernel, X)
-    bad = [
-        path
-        for path, gradient in (by_path | {"the inputs": by_input}).items()
-        if not np.isfinite(gradient).all()
-    ]
+    bad = [path for path, gradient in (by_path | {"the inputs": by_input}).items() if not np.isfinite(gradient).all()]
     advice = "A square root or norm of a zero distance does that: use jaxprop.kernels.safe_sqrt."
     return f"At equal rows, the gradient is not finite for {listing(bad)}. {advice}" if bad else None
 

@@ -64,9 +64,7 @@ class KernelSearch(NamedTuple):
 def _extensions(kernel: Kernel, bases: Sequence[Kernel]) -> list[Kernel]:
     terms = additive_terms(kernel)
     sums = [kernel + 0.3 * base for base in bases]
-    products = [
-        sum(terms[:i] + terms[i + 1 :], term * base) for i, term in enumerate(terms) for base in bases
-    ]
+    products = [sum(terms[:i] + terms[i + 1 :], term * base) for i, term in enumerate(terms) for base in bases]
     return sums + products
 
 
@@ -81,21 +79,14 @@ def search_kernels(
     candidates: list[Kernel] = [1.0 * base for base in bases]
     history, best, least = [], candidates[0], np.inf
     for step in range(1, depth + 1):
-        fits = thread_map(
-            lambda kernel: GaussianProcess(kernel, restarts=2).fit(X, y, sigma=sigma), candidates
-        )
+        fits = thread_map(lambda kernel: GaussianProcess(kernel, restarts=2).fit(X, y, sigma=sigma), candidates)
         evidence = np.array([fitted.log_marginal_likelihood for fitted in fits])
         criteria = (
-            np.log(len(X)) * np.array([sum(map(np.size, fitted.parameters.values())) for fitted in fits])
-            - 2 * evidence
+            np.log(len(X)) * np.array([sum(map(np.size, fitted.parameters.values())) for fitted in fits]) - 2 * evidence
         )
-        history += [
-            (step, describe(k), *scores) for k, *scores in zip(candidates, evidence, criteria, strict=True)
-        ]
+        history += [(step, describe(k), *scores) for k, *scores in zip(candidates, evidence, criteria, strict=True)]
         if criteria.min() >= least:
             break
         best, least = fits[criteria.argmin()].kernel, criteria.min()
         candidates = _extensions(best, bases)
-    return KernelSearch(
-        best, pd.DataFrame(history, columns=["step", "kernel", "log_marginal_likelihood", "bic"])
-    )
+    return KernelSearch(best, pd.DataFrame(history, columns=["step", "kernel", "log_marginal_likelihood", "bic"]))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import equinox as eqx
 import numpy as np
 
 from jaxprop.models.adapter import HostModel
@@ -10,6 +11,7 @@ from jaxprop.models.data import Data
 from jaxprop.models.mlp import ACTIVATIONS, MLP, SCHEDULES, SOLVERS
 from jaxprop.models.pipeline import Pipeline
 from jaxprop.models.wrappers import FittedWrapper
+from jaxprop.numerics.batching import coarse_bucket
 from jaxprop.numerics.parameters import setting
 from jaxprop.recipes.selection import bootstrap_lasso, choose_penalty, feature_curve
 from jaxprop.transforms import Impute, Standardise
@@ -39,7 +41,7 @@ class FittedLassoMLP(FittedWrapper):
     selected: np.ndarray
     alpha: float
     network: dict[str, Any]
-    slots: int = setting(repr=False)
+    slots: int = eqx.field(static=True, repr=False)
 
     @property
     def features(self) -> list[str]:
@@ -77,7 +79,7 @@ class LassoMLP(HostModel):
     repeats: int = setting(5)
     bootstraps: int = setting(100)
     most_features: int = setting(32)
-    draws: int = setting(4)
+    draws: int = setting(2)
     members: int = setting(30)
     steps: int = setting(300)
 
@@ -94,9 +96,9 @@ class LassoMLP(HostModel):
 
     def _select(self, data: Data, seed: int) -> tuple[np.ndarray, float]:
         y = np.log(data.y) if self.log else data.y
-        # A descriptor that is constant, or fails for a training molecule, is of no use; nor is a copy.
-        usable = np.flatnonzero(np.isfinite(data.X).all(axis=0) & (data.X != data.X[0]).any(axis=0))
-        X = data.X[:, usable]
+        # A descriptor that is constant, or fails for a training molecule, is of no use.
+        usable = np.flatnonzero(np.isfinite(data.X).all(axis=0) & (data.X[0] != data.X).any(axis=0))
+        X = _only(data.X, usable, coarse_bucket(len(usable)))
         alpha = (
             self.alpha
             or choose_penalty(X, y, repeats=self.repeats, groups=data.groups, seed=seed, progress=False).alpha
@@ -111,12 +113,9 @@ class LassoMLP(HostModel):
         selected, alpha = self._select(data, int(seed))
         slots = min(self.most_features, data.X.shape[1])
         data = data._replace(X=_only(data.X, selected, slots))
-        network = Pipeline(
-            Impute(), Standardise(clip=6), MLP(steps=self.steps), log=self.log, scale_target=True
-        )
+        network = Pipeline(Impute(), Standardise(clip=6), MLP(steps=self.steps), log=self.log, scale_target=True)
         paper = [
-            {"activation": "tanh", "solver": "lbfgs", "schedule": "constant", "alpha": value}
-            for value in _PENALTIES
+            {"activation": "tanh", "solver": "lbfgs", "schedule": "constant", "alpha": value} for value in _PENALTIES
         ]
         # The same draws in every fold share their compilations.
         grid = Grid.of(paper + (random_grid(NETWORK_SPACE, self.draws) if self.draws else []))

@@ -85,10 +85,7 @@ def screen(
         ("temperature", inputs.temperature, temperature),
         ("pressure", inputs.pressure, pressure),
     ):
-        require(
-            (name is None) == (value is None),
-            f"The model {'needs a' if name else 'was fitted without a'} {role}.",
-        )
+        require((name is None) == (value is None), f"The model {'needs a' if name else 'was fitted without a'} {role}.")
         state |= {name: value} if name else {}  # type: ignore[dict-item]
     require(
         set(state) == set(inputs.numeric),
@@ -116,9 +113,7 @@ def screen(
         found.insert(0, "anion", minus["anion"].to_numpy()[second])
         found.insert(0, "cation", plus["cation"].to_numpy()[first])
         if limited:
-            chance = (1 if below is None else predicted.cdf(below)) - (
-                0 if above is None else predicted.cdf(above)
-            )
+            chance = (1 if below is None else predicted.cdf(below)) - (0 if above is None else predicted.cdf(above))
             found.insert(6, "probability", chance)
         kept.append(found)
         if top or start + _CHUNK >= pairs:

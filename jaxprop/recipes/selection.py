@@ -15,7 +15,7 @@ from jaxprop.transforms import Impute, Standardise
 from jaxprop.validation.ensemble import train_members
 from jaxprop.validation.grid import Grid
 from jaxprop.validation.spaces import space_for
-from jaxprop.validation.splits import Bootstrap, KFold, Shuffle, as_splits
+from jaxprop.validation.splits import Bootstrap, KFold, Shuffle, Splits, as_splits
 from jaxprop.validation.sweep import run_sweep
 
 _path = eager(lambda data, alphas: Lasso().path(data, alphas).coefficients)
@@ -42,9 +42,7 @@ class PenaltyChoice:
 
     def optima(self) -> pd.Series:
         """The best penalty under each scheme."""
-        return pd.Series(
-            {name: self.alphas[errors.mean(axis=0).argmin()] for name, errors in self.errors.items()}
-        )
+        return pd.Series({name: self.alphas[errors.mean(axis=0).argmin()] for name, errors in self.errors.items()})
 
     @property
     def alpha(self) -> float:
@@ -53,14 +51,7 @@ class PenaltyChoice:
 
 
 def choose_penalty(
-    X: Any,
-    y: Any,
-    *,
-    alphas: Any = None,
-    repeats: int = 300,
-    groups: Any = None,
-    seed: int = 0,
-    **options: Any,
+    X: Any, y: Any, *, alphas: Any = None, repeats: int = 300, groups: Any = None, seed: int = 0, **options: Any
 ) -> PenaltyChoice:
     """Score penalties by about `repeats` splits each of shuffle-split, bootstrap and five-fold validation."""
     data = _data(X, y, groups)
@@ -71,12 +62,10 @@ def choose_penalty(
         "bootstrap": Bootstrap(repeats, seed),
         "five-fold": KFold(folds, -(-repeats // 5), seed),
     }
-    grid = Grid.of({"alpha": alphas})
-    sweeps = {
-        name: run_sweep(_standardised(), data, cv.make(len(data.y), groups), grid, **options)
-        for name, cv in schemes.items()
-    }
-    return PenaltyChoice(alphas, {name: result.score("mse") for name, result in sweeps.items()})
+    made = [cv.make(len(data.y), groups) for cv in schemes.values()]
+    together = Splits(np.vstack([splits.train for splits in made]), np.vstack([splits.test for splits in made]))
+    errors = run_sweep(_standardised(), data, together, Grid.of({"alpha": alphas}), **options).score("mse")
+    return PenaltyChoice(alphas, dict(zip(schemes, np.split(errors, [repeats, 2 * repeats]), strict=True)))
 
 
 @dataclass(repr=False)
@@ -96,30 +85,16 @@ class Coefficients:
         """Those features' means, percentile intervals, and the share of fits that selected them."""
         draws = self.draws[:, self.order]
         lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
-        columns = {
-            "mean": draws.mean(axis=0),
-            "lower": lower,
-            "upper": upper,
-            "frequency": (draws != 0).mean(axis=0),
-        }
+        columns = {"mean": draws.mean(axis=0), "lower": lower, "upper": upper, "frequency": (draws != 0).mean(axis=0)}
         return pd.DataFrame(columns, pd.Index([self.names[index] for index in self.order], name="feature"))
 
 
 def bootstrap_lasso(
-    X: Any,
-    y: Any,
-    alpha: float,
-    *,
-    repeats: int = 1000,
-    groups: Any = None,
-    seed: int = 0,
-    executor: Any = None,
+    X: Any, y: Any, alpha: float, *, repeats: int = 1000, groups: Any = None, seed: int = 0, executor: Any = None
 ) -> Coefficients:
     """Fit the LASSO to resamples of the rows, or of the groups, which are standardised once beforehand."""
     data = _standardised().prepare(_data(X, y))[1]
-    fits = train_members(
-        Lasso(alpha), data, Bootstrap(repeats, seed).make(len(data.y), groups), seed, executor
-    )
+    fits = train_members(Lasso(alpha), data, Bootstrap(repeats, seed).make(len(data.y), groups), seed, executor)
     return Coefficients(fits.members.coefficients, column_names(X) or tuple(map(str, range(data.X.shape[1]))))
 
 
@@ -142,9 +117,7 @@ class FeatureCurve:
         return int(np.argmax(mean <= 1.05 * mean.min())) + 1
 
 
-def feature_curve(
-    X: Any, y: Any, order: Any, *, most: int = 32, cv: Any = 5, groups: Any = None
-) -> FeatureCurve:
+def feature_curve(X: Any, y: Any, order: Any, *, most: int = 32, cv: Any = 5, groups: Any = None) -> FeatureCurve:
     """Validate the first one, two, … `most` features of a ranking, such as `Coefficients.order`."""
     require(len(order), "No feature was selected: the penalty is too strong, or nothing predicts the target.")
     data = _data(X, y)

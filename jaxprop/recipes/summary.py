@@ -63,11 +63,10 @@ class FitSummary(Module):
             *([f"{len(self.skipped)} of the table's rows could not be used."] if self.skipped else []),
         ]
         if self.suspects:
-            worst = ", ".join(
-                f"{row} ({surprise:.1f}σ)" for row, surprise in list(self.suspects.items())[:15]
-            )
+            worst = ", ".join(f"{row} ({surprise:.1f}σ)" for row, surprise in list(self.suspects.items())[:15])
             lines.append(
-                f"Suspect rows, which were discounted ({len(self.suspects)}): {worst}{', …' * (len(self.suspects) > 15)}"
+                f"Suspect rows, which were discounted ({len(self.suspects)}): "
+                f"{worst}{', …' * (len(self.suspects) > 15)}"
             )
         return lines
 

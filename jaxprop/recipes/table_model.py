@@ -11,7 +11,7 @@ from jaxprop.errors import listing, require
 from jaxprop.files import PathLike
 from jaxprop.io.model_file import save
 from jaxprop.io.tables import matching_columns
-from jaxprop.numerics.parameters import Module, replace, setting
+from jaxprop.numerics.parameters import Module, replace
 from jaxprop.numerics.predictive import Predictive
 from jaxprop.recipes.applicability import Applicability
 from jaxprop.recipes.design import Design
@@ -40,14 +40,14 @@ class TableModel(Module):
         cation: In a model of salts, the component that holds the cations.
     """
 
-    target: str = setting()
+    target: str = eqx.field(static=True)
     inputs: Inputs
     design: Design | None = eqx.field(repr=False)
     fitted: Any = eqx.field(repr=False)
     applicability: Applicability = eqx.field(repr=False)
     summary: FitSummary = eqx.field(repr=False)
     complete: np.ndarray | None = eqx.field(repr=False)
-    cation: str | None = setting(repr=False)
+    cation: str | None = eqx.field(static=True, repr=False)
 
     def save(self, path: PathLike) -> None:
         save(self, path)
@@ -76,9 +76,7 @@ class TableModel(Module):
                 # The table's own column of that name is kept, under another.
                 while names[place] == table.columns[place] or names.count(names[place]) > 1:
                     names[place] = f"{names[place]}_input"
-        return pd.concat([table.set_axis(names, axis=1).reset_index(drop=True), found], axis=1).set_axis(
-            table.index
-        )
+        return pd.concat([table.set_axis(names, axis=1).reset_index(drop=True), found], axis=1).set_axis(table.index)
 
     def assess(self, frame: pd.DataFrame, explain: bool = False) -> tuple[pd.DataFrame, Predictive]:
         """The output columns, and the distributions, for cleaned inputs."""
@@ -100,11 +98,10 @@ class TableModel(Module):
         loc[able], scale[able] = predicted.loc, predicted.scale
         return found, replace(predicted, loc=loc, scale=scale)
 
-    def _remarks(
-        self, X: pd.DataFrame, objections: dict[int, list[str]]
-    ) -> tuple[dict[int, list[str]], np.ndarray]:
+    def _remarks(self, X: pd.DataFrame, objections: dict[Any, list[str]]) -> tuple[dict[int, list[str]], np.ndarray]:
         """Notes on features that are missing or new, and which rows can be predicted at all."""
-        remarks, able = defaultdict(list), np.ones(len(X), bool)
+        remarks: dict[Any, list[str]] = defaultdict(list)
+        able = np.ones(len(X), bool)
         if self.design is None:
             return remarks, able
         values, names = X.to_numpy(), np.array(X.columns)
@@ -117,9 +114,7 @@ class TableModel(Module):
                     else "the Marrero-Gani groups don't cover the molecule"
                 )
             for row in np.flatnonzero(((values > 0) & ~gp_wp.seen).any(axis=1)):
-                objections[row].append(
-                    f"no training row has {listing(names[(values[row] > 0) & ~gp_wp.seen], 3)}"
-                )
+                objections[row].append(f"no training row has {listing(names[(values[row] > 0) & ~gp_wp.seen], 3)}")
             return remarks, able
         failed = np.isnan(values) & self.complete
         if selection := innermost(self.fitted, "selected"):
@@ -137,11 +132,7 @@ class TableModel(Module):
         require(gp_wp, "Only the models auto and gp-wp can explain a prediction.")
         shares = X.to_numpy() * gp_wp.linear.coefficients
         names = [name.removeprefix("groups.") for name in X.columns]
-        groups = [
-            ", ".join(f"{names[i]} {row[i]:+.4g}" for i in np.argsort(-np.abs(row)) if row[i])
-            for row in shares
-        ]
+        groups = [", ".join(f"{names[i]} {row[i]:+.4g}" for i in np.argsort(-np.abs(row)) if row[i]) for row in shares]
         return pd.DataFrame(
-            {"linear model": gp_wp.linear.intercept + shares.sum(axis=1), "group contributions": groups},
-            X.index,
+            {"linear model": gp_wp.linear.intercept + shares.sum(axis=1), "group contributions": groups}, X.index
         )

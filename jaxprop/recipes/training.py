@@ -49,12 +49,10 @@ class Training:
     def __post_init__(self) -> None:
         why = "".join(f"\n  row {row}, {reason}" for row, reason in list(self.skipped.items())[:8])
         require(
-            len(self.y) >= MIN_ROWS,
-            f"Only {len(self.y)} rows can be used, and honest error bars need {MIN_ROWS}.{why}",
+            len(self.y) >= MIN_ROWS, f"Only {len(self.y)} rows can be used, and honest error bars need {MIN_ROWS}.{why}"
         )
         require(
-            np.ptp(self.y) > 0,
-            f"Column '{self.target}' has the same value in every row: there is nothing to learn.",
+            np.ptp(self.y) > 0, f"Column '{self.target}' has the same value in every row: there is nothing to learn."
         )
 
     @property
@@ -66,10 +64,7 @@ class Training:
             logging.getLogger("jaxprop").warning(
                 "\n".join(describe_skipped(dict.fromkeys(map(str, self.labels[bad]), reason)))
             )
-        keep, skipped = (
-            np.flatnonzero(~bad),
-            self.skipped | {str(label): reason for label in self.labels[bad]},
-        )
+        keep, skipped = (np.flatnonzero(~bad), self.skipped | {str(label): reason for label in self.labels[bad]})
         rows = {
             name: getattr(self, name)[keep]
             for name in ("y", "sigma", "groups", "positions")
@@ -82,21 +77,14 @@ def describe_skipped(skipped: dict[str, str], most: int = 10) -> list[str]:
     lines = [f"  row {row}, {reason}" for row, reason in list(skipped.items())[:most]]
     if len(skipped) > most:
         lines.append(f"  and rows {listing(list(skipped)[most:], 200)}")
-    return (
-        [f"{len(skipped)} {'row was' if len(skipped) == 1 else 'rows were'} left out:", *lines]
-        if skipped
-        else []
-    )
+    return [f"{len(skipped)} {'row was' if len(skipped) == 1 else 'rows were'} left out:", *lines] if skipped else []
 
 
 def as_table(table: Any, expect: Any = (), sheet: str | None = None) -> pd.DataFrame:
     """A DataFrame, from one or from a file's path."""
     if isinstance(table, str | os.PathLike):
         return read_table(table, expect, sheet)
-    require(
-        isinstance(table, pd.DataFrame),
-        f"Expected a DataFrame or a file's path, not a {type(table).__name__}.",
-    )
+    require(isinstance(table, pd.DataFrame), f"Expected a DataFrame or a file's path, not a {type(table).__name__}.")
     return table
 
 
@@ -104,16 +92,10 @@ def _guess_inputs(table: pd.DataFrame, taken: list[str]) -> dict[str, Any]:
     """A column named SMILES, alone; or else every numeric column that has no other role."""
     if matching_columns(table, "smiles"):
         return {"smiles": [str(column(table, "smiles").name)]}
-    others = [
-        name for name in map(str, table.columns) if name not in taken and not _ROW_LABEL.fullmatch(name)
-    ]
-    filled = {
-        name: [cell for cell in column(table, name).iloc[:200] if not is_blank(cell)] for name in others
-    }
+    others = [name for name in map(str, table.columns) if name not in taken and not _ROW_LABEL.fullmatch(name)]
+    filled = {name: [cell for cell in column(table, name).iloc[:200] if not is_blank(cell)] for name in others}
     numeric = [name for name, cells in filled.items() if sum(map(looks_numeric, cells)) > len(cells) / 2]
-    require(
-        numeric, f"Name the inputs with --smiles or --feature. The columns are: {listing(table.columns, 40)}."
-    )
+    require(numeric, f"Name the inputs with --smiles or --feature. The columns are: {listing(table.columns, 40)}.")
     return {"features": numeric}
 
 
@@ -130,9 +112,7 @@ def _refuse(table: pd.DataFrame, rows: np.ndarray, name: str, cause: str) -> Non
         raise InputError(f"Column '{name}', row {listing(table.index[rows])}: {cause}.")
 
 
-def _groups(
-    inputs: Inputs, frame: pd.DataFrame, split: str | None, labels: pd.Series | None
-) -> tuple[np.ndarray, str]:
+def _groups(inputs: Inputs, frame: pd.DataFrame, split: str | None, labels: pd.Series | None) -> tuple[np.ndarray, str]:
     if split == "row":
         require(labels is None, "A split by row can't also keep groups together.")
         return np.arange(len(frame)), "rows"
@@ -143,9 +123,7 @@ def _groups(
         joined = inputs.joined(frame)
         codes = group_codes(group_by(joined, split or "molecule"), len(frame))
         whole = "molecules" if len(inputs.components) == 1 else "salts" if ions(joined[0]) else "mixtures"
-        unit = (
-            whole if split in (None, "molecule", "salt") else "families" if split == "family" else f"{split}s"
-        )
+        unit = whole if split in (None, "molecule", "salt") else "families" if split == "family" else f"{split}s"
         if split is None and labels is None and codes.max() < 4 and inputs.numeric:
             # A few substances at many states: the question is about states.
             codes, unit = np.arange(len(frame)), "rows"
@@ -157,8 +135,7 @@ def _groups(
     own = group_codes([" ".join(str(label).casefold().split()) for label in labels], len(frame))
     merged = merge_groups(codes, own)
     require(
-        merged.max(),
-        f"The groups of column '{labels.name}' all share molecules or inputs, so none can be held out.",
+        merged.max(), f"The groups of column '{labels.name}' all share molecules or inputs, so none can be held out."
     )
     return merged, f"groups of '{labels.name}'"
 
@@ -203,29 +180,21 @@ def prepare(
     roles = [target, *as_names(sigma), *as_names(group)]
     table = as_table(table, [*roles, *(name for names in asked.values() for name in names)], sheet)
     roles = [str(column(table, name).name) for name in roles]
-    named: dict[str, Any] = {
-        role: [str(column(table, name).name) for name in names] for role, names in asked.items()
-    }
+    named: dict[str, Any] = {role: [str(column(table, name).name) for name in names] for role, names in asked.items()}
     if not named["smiles"] and not named["features"]:
         state = named["temperature"] + named["pressure"]
         if not state or matching_columns(table, "smiles"):
             named |= _guess_inputs(table, roles)
     salt = len(named["smiles"]) == 1 and _holds_salts(column(table, named["smiles"][0]))
-    inputs = Inputs(
-        named["smiles"],
-        named["features"],
-        *(next(iter(named[role]), None) for role in ("temperature", "pressure")),
-        salt,
-    )
+    temperature, pressure = (next(iter(named[role]), None) for role in ("temperature", "pressure"))
+    inputs = Inputs(named["smiles"], named["features"], temperature, pressure, salt)
     require_distinct([*roles[: 1 + bool(sigma)], *inputs.columns])
 
     (frame, problems), reader = inputs.read(table), NumberReader(table)
     y, reasons = reader.read(column(table, target))
     problems.add(roles[0], reasons)
     for name in (roles[0], *inputs.numeric):
-        require(
-            not len(table) or np.isfinite(frame.get(name, y)).any(), f"Column '{name}' has no numbers in it."
-        )
+        require(not len(table) or np.isfinite(frame.get(name, y)).any(), f"Column '{name}' has no numbers in it.")
     if inputs.temperature:
         _refuse(
             table,
@@ -235,9 +204,7 @@ def prepare(
         )
     labels = None if group is None else column(table, group)
     if labels is not None:
-        problems.add(
-            roles[-1], {row: "the group is missing" for row, label in enumerate(labels) if is_blank(label)}
-        )
+        problems.add(roles[-1], {row: "the group is missing" for row, label in enumerate(labels) if is_blank(label)})
     rows = problems.usable(len(table))
     if log:
         _refuse(table, rows[y[rows] <= 0], roles[0], "the logarithm needs values above zero")
@@ -246,25 +213,12 @@ def prepare(
         _refuse(table, rows[~(errors > 0)], roles[1], "a standard error must be a number above zero")
     frame = frame.iloc[rows].reset_index(drop=True)
     groups, unit = (
-        _groups(inputs, frame, split, None if labels is None else labels.iloc[rows])
-        if len(rows)
-        else (rows, "")
+        _groups(inputs, frame, split, None if labels is None else labels.iloc[rows]) if len(rows) else (rows, "")
     )
     given = named | {"sigma": sigma, "group": group, "log": log, "split": split, "sheet": sheet}
     arguments = {name: value for name, value in given.items() if value}
     return Training(
-        table,
-        roles[0],
-        inputs,
-        log,
-        frame,
-        y[rows],
-        errors,
-        groups,
-        rows,
-        unit,
-        _by_label(table, problems),
-        arguments,
+        table, roles[0], inputs, log, frame, y[rows], errors, groups, rows, unit, _by_label(table, problems), arguments
     )
 
 

@@ -22,18 +22,13 @@ from jaxprop.report import plots
 _WORST_ROWS = 10
 
 
-def _picture(
-    draw: Callable[..., Any], caption: str, size: tuple[float, float] = (4.2, 3.3)
-) -> dict[str, str]:
+def _picture(draw: Callable[..., Any], caption: str, size: tuple[float, float] = (4.2, 3.3)) -> dict[str, str]:
     from matplotlib.figure import Figure
 
     figure, buffer = Figure(size, dpi=110, layout="constrained"), io.BytesIO()
     draw(ax=figure.subplots())
     figure.savefig(buffer, format="png")
-    return {
-        "source": "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode(),
-        "caption": caption,
-    }
+    return {"source": "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode(), "caption": caption}
 
 
 def _structure(smiles: str) -> str:
@@ -62,7 +57,7 @@ def _worst_rows(result: Comparison) -> list[dict[str, Any]]:
                 "structure": structure,
                 **rows.loc[row].to_dict(),
             }
-        )  # type: ignore[dict-item]
+        )
     return found
 
 
@@ -78,7 +73,10 @@ def _settings(result: Comparison, source: PathLike | None) -> dict[str, Any]:
         "Target": training.target + (", modelled as its logarithm" if training.log else ""),
         "Inputs": ", ".join(inputs.columns),
         "Arguments": describe_setting(training.arguments),
-        "Protocol": f"{protocol.name}, {len(result.evaluations[BASELINE].outer)} outer splits by {training.unit}, {protocol.selection} selection on {protocol.metric.upper()}, seed {protocol.seed}",
+        "Protocol": (
+            f"{protocol.name}, {len(result.evaluations[BASELINE].outer)} outer splits by {training.unit}, "
+            f"{protocol.selection} selection on {protocol.metric.upper()}, seed {protocol.seed}"
+        ),
         "Versions": ", ".join(
             [
                 f"jaxprop {__version__}",
@@ -88,9 +86,7 @@ def _settings(result: Comparison, source: PathLike | None) -> dict[str, Any]:
         ),
     }
     best = {
-        name: found.landscape.best(protocol.metric)
-        for name, found in result.evaluations.items()
-        if found.landscape
+        name: found.landscape.best(protocol.metric) for name, found in result.evaluations.items() if found.landscape
     }
     return settings | {f"Best setting of {name}": describe_setting(setting) for name, setting in best.items()}
 
@@ -98,9 +94,7 @@ def _settings(result: Comparison, source: PathLike | None) -> dict[str, Any]:
 def _figures(result: Comparison) -> dict[str, list[dict[str, str]]]:
     ordered = {name: result.evaluations[name] for name in result.ranking["model"]}
     wide, floor = (5.6, 1.6 + 0.3 * len(ordered)), result.noise_floor and result.noise_floor["mae"]
-    with_intervals = {
-        name: found for name, found in ordered.items() if "z" in found.predictions or name == result.best
-    }
+    with_intervals = {name: found for name, found in ordered.items() if "z" in found.predictions or name == result.best}
     figures = {
         "parity": [
             _picture(partial(plots.parity, found.predictions, log=result.training.log), name, (3.3, 3))
@@ -121,9 +115,7 @@ def _figures(result: Comparison) -> dict[str, list[dict[str, str]]]:
             if found.landscape
         ],
         "calibration": [
-            _picture(
-                partial(plots.calibration, with_intervals), "On the diagonal, intervals cover what they claim"
-            )
+            _picture(partial(plots.calibration, with_intervals), "On the diagonal, intervals cover what they claim")
         ],
         "domain": [_picture(partial(plots.domain, result.domain, result.limit), result.best)],
         "closer": [

@@ -35,13 +35,8 @@ def priors_of(model: GaussianProcess, priors: Priors = None) -> dict[str, dist.D
     """The prior of each free parameter: as its field declares, unless `priors` has its path or a pattern."""
     known, chosen = sites(model), {}
     for path in model.free:
-        constraint, (centre, width) = (
-            known[path].field.metadata["constraint"],
-            known[path].field.metadata["prior"],
-        )
-        chosen[path] = (
-            dist.Normal(centre, width) if constraint.lower is None else dist.LogNormal(centre, width)
-        )
+        constraint, (centre, width) = (known[path].field.metadata["constraint"], known[path].field.metadata["prior"])
+        chosen[path] = dist.Normal(centre, width) if constraint.lower is None else dist.LogNormal(centre, width)
         if constraint.lower:
             shift = dist.transforms.AffineTransform(constraint.lower, 1.0, dist.constraints.positive)
             chosen[path] = dist.TransformedDistribution(chosen[path], shift)
@@ -49,15 +44,12 @@ def priors_of(model: GaussianProcess, priors: Priors = None) -> dict[str, dist.D
         chosen |= dict.fromkeys(matching(model.free, [pattern]), prior)
     shapes = {path: known[path].value.shape for path in chosen}
     return {
-        path: p if p.event_shape else p.expand(shapes[path]).to_event(len(shapes[path]))
-        for path, p in chosen.items()
+        path: p if p.event_shape else p.expand(shapes[path]).to_event(len(shapes[path])) for path, p in chosen.items()
     }
 
 
 def _bind(model: GaussianProcess, X: Any, y: Any, sigma: Any) -> tuple[GaussianProcess, Data]:
-    require(
-        type(model) is GaussianProcess, "This needs an exact GaussianProcess. Transform the data beforehand."
-    )
+    require(type(model) is GaussianProcess, "This needs an exact GaussianProcess. Transform the data beforehand.")
     return replace(model, objective="marginal").bind(X, y, sigma, None, None)
 
 
@@ -79,10 +71,10 @@ def numpyro_model(
 
 
 @eager
-def _simulate(model: GaussianProcess, data: Data, draws: dict[str, Array], normal: Array) -> Array:
+def _simulate(model: GaussianProcess, data: Data, draws: Mapping[str, Array], normal: Array) -> Any:
     prepared, prior = model.kernel.prepare(data.X, data.X), model.prior(data)
 
-    def one(draw: tuple[dict[str, Array], Array]) -> Array:
+    def one(draw: tuple[Mapping[str, Array], Array]) -> Array:
         variant = with_parameters(model, draw[0])
         K, residual = variant.system(variant.kernel.gram(prepared), data, prior)
         return data.y + prior.scale * (factorise(K)[0] @ draw[1] - residual)
@@ -136,9 +128,7 @@ def evidence(
 
     model, data = _bind(model, X, y, sigma)
     with jax.enable_x64(True):
-        setup = initialize_model(
-            jax.random.key(seed), _program(model, data, priors), init_strategy=init_to_median
-        )
+        setup = initialize_model(jax.random.key(seed), _program(model, data, priors), init_strategy=init_to_median)
         start, unravel = ravel_pytree(setup.param_info.z)
 
         def potential(vector: Array) -> Array:
@@ -150,29 +140,21 @@ def evidence(
             np.asarray(mode), (axes / np.maximum(curvature, 0.05)) @ axes.T, df=4, seed=seed
         )
         points = proposal.rvs(draws).reshape(draws, -1)
-        log_weights = np.nan_to_num(
-            -np.asarray(jax.lax.map(potential, points)), nan=-np.inf
-        ) - proposal.logpdf(points)
+        log_weights = np.nan_to_num(-np.asarray(jax.lax.map(potential, points)), nan=-np.inf) - proposal.logpdf(points)
     log = special.logsumexp(log_weights) - np.log(draws)
     return Evidence(float(log), float(np.exp(log_weights - log).std() / draws**0.5))
 
 
-def bayes_factor(
-    model: GaussianProcess, X: Any, y: Any, first: Priors, second: Priors, **options: Any
-) -> Evidence:
+def bayes_factor(model: GaussianProcess, X: Any, y: Any, first: Priors, second: Priors, **options: Any) -> Evidence:
     """The log of the ratio of two priors' evidence. Above 3 the data strongly favour the first."""
     one, other = (evidence(model, X, y, priors=priors, **options) for priors in (first, second))
     return Evidence(one.log - other.log, float(np.hypot(one.error, other.error)))
 
 
 @eager
-def _predict_each(
-    model: GaussianProcess, data: Data, draws: dict[str, Array], X: Array, noise: bool
-) -> Predictive:
+def _predict_each(model: GaussianProcess, data: Data, draws: Mapping[str, Array], X: Array, noise: bool) -> Predictive:
     prior = model.prior(data)
-    return batch_map(
-        lambda values: with_parameters(model, values).condition(data, prior).distribution(X, noise), draws
-    )
+    return batch_map(lambda values: with_parameters(model, values).condition(data, prior).distribution(X, noise), draws)
 
 
 @dataclass(repr=False)
@@ -197,18 +179,12 @@ class HyperparameterPosterior:
 
     def _thinned(self, count: int) -> dict[str, np.ndarray]:
         flat = {path: draws.reshape(-1, *draws.shape[2:]) for path, draws in self.chains.items()}
-        return {
-            path: draws[np.linspace(0, len(draws) - 1, count).astype(int)] for path, draws in flat.items()
-        }
+        return {path: draws[np.linspace(0, len(draws) - 1, count).astype(int)] for path, draws in flat.items()}
 
     def predict_distribution(self, X: Any, *, noise: bool = True, draws: int = 100) -> Predictive:
         """The mean and standard deviation of the mixture of so many draws' predictions."""
-        each = _predict_each(
-            self.model, self.data, self._thinned(draws), check_matrix(X, self.columns), noise
-        )
-        return Predictive(
-            each.loc.mean(axis=0), np.sqrt(np.mean(each.scale**2, axis=0) + each.loc.var(axis=0))
-        )
+        each = _predict_each(self.model, self.data, self._thinned(draws), check_matrix(X, self.columns), noise)
+        return Predictive(each.loc.mean(axis=0), np.sqrt(np.mean(each.scale**2, axis=0) + each.loc.var(axis=0)))
 
     def predict(self, X: Any) -> np.ndarray:
         return np.asarray(self.predict_distribution(X).loc)
@@ -224,14 +200,17 @@ class HyperparameterPosterior:
 
     def __repr__(self) -> str:
         worst = self.summary()["r_hat"].max()
-        return f"HyperparameterPosterior({listing(self.chains)}; largest R-hat {worst:.3f}; {self.divergences} divergences)"
+        return (
+            f"HyperparameterPosterior({listing(self.chains)}; largest R-hat {worst:.3f}; {self.divergences} "
+            "divergences)"
+        )
 
 
 @eager
-def _replicate(model: GaussianProcess, data: Data, draws: dict[str, Array], normal: Array) -> Array:
+def _replicate(model: GaussianProcess, data: Data, draws: Mapping[str, Array], normal: Array) -> Any:
     prior = model.prior(data)
 
-    def one(draw: tuple[dict[str, Array], Array]) -> Array:
+    def one(draw: tuple[Mapping[str, Array], Array]) -> Array:
         variant = with_parameters(model, draw[0])
         fitted = variant.condition(data, prior)
         function = fitted.point(data.X) + fitted.joint_factor(data.X, noise=False) @ draw[1][0]
@@ -256,10 +235,7 @@ def sample(
     model, data = _bind(model, X, y, sigma)
     with jax.enable_x64(True):
         sampler = NUTS(
-            _program(model, data, priors),
-            dense_mass=True,
-            target_accept_prob=0.9,
-            init_strategy=init_to_median,
+            _program(model, data, priors), dense_mass=True, target_accept_prob=0.9, init_strategy=init_to_median
         )
         run = MCMC(
             sampler,

@@ -45,13 +45,11 @@ class PredictiveCheck:
         functions = dict(_STATISTICS)
         if self.bounds:
             low, high = (
-                sign * np.inf if bound is None else bound
-                for sign, bound in zip((-1, 1), self.bounds, strict=True)
+                sign * np.inf if bound is None else bound for sign, bound in zip((-1, 1), self.bounds, strict=True)
             )
             functions[OUTSIDE] = lambda values: np.mean((values < low) | (values > high), axis=-1)
         return {
-            name: (function(self.simulated), float(function(self.observed)))
-            for name, function in functions.items()
+            name: (function(self.simulated), float(function(self.observed))) for name, function in functions.items()
         }
 
     def table(self) -> pd.DataFrame:

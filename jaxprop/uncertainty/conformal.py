@@ -86,11 +86,7 @@ def calibrate(fitted: Any, held_out: Predictive, data: Data) -> Calibrated:
     """Calibrate a fitted model on held-out predictions of its training rows."""
     calibration = Calibration.of(held_out, data.y)
     return Calibrated(
-        fitted,
-        calibration,
-        np.asarray(held_out.median),
-        calibration.coverage(data.groups),
-        status=fitted.status,
+        fitted, calibration, np.asarray(held_out.median), calibration.coverage(data.groups), status=fitted.status
     )
 
 
@@ -102,7 +98,7 @@ class CrossConformal(FittedWrapper):
     residuals: np.ndarray = eqx.field(repr=False)
     out_of_fold: np.ndarray = eqx.field(repr=False)
     coverage: float
-    log: bool = setting()
+    log: bool = eqx.field(static=True)
 
     @property
     def chunk_rows(self) -> int:
@@ -160,6 +156,4 @@ class Conformal(Wrapper):
         out_of_fold = folds.predict_members(data.X)[np.arange(len(data.y)), fold_of_row]
         residuals = np.abs(np.log(out_of_fold / data.y) if log else out_of_fold - data.y)
         coverage = Calibration(residuals).coverage(data.groups)
-        return CrossConformal(
-            inner, folds, fold_of_row, residuals, out_of_fold, coverage, log, status=inner.status
-        )
+        return CrossConformal(inner, folds, fold_of_row, residuals, out_of_fold, coverage, log, status=inner.status)

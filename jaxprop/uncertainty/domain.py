@@ -50,9 +50,7 @@ class Domain(Module):
 
 def scaling_steps(features: int) -> tuple[Transform, ...]:
     """Min-max scaling, as in the paper; but one odd molecule would set the range of many descriptors."""
-    return (
-        (Impute(), MinMaxScale()) if features <= FEW_INPUTS else (Arcsinh(), Impute(), Standardise(clip=10))
-    )
+    return (Impute(), MinMaxScale()) if features <= FEW_INPUTS else (Arcsinh(), Impute(), Standardise(clip=10))
 
 
 def _crossing(distance: np.ndarray, error: np.ndarray, tolerance: float) -> float:
@@ -64,9 +62,7 @@ def _crossing(distance: np.ndarray, error: np.ndarray, tolerance: float) -> floa
     return float(np.interp(tolerance, typical, at, right=distance.max()))
 
 
-def domain_from_errors(
-    X: np.ndarray, error: np.ndarray, tolerance: float | None = None, probe: Any = None
-) -> Domain:
+def domain_from_errors(X: np.ndarray, error: np.ndarray, tolerance: float | None = None, probe: Any = None) -> Domain:
     """A domain from a GP's standard errors.
 
     Args:
@@ -85,18 +81,14 @@ def domain_from_errors(
     tolerance = tolerance or 1.5 * float(np.median(error))
     if probe is not None:
         heading = random.normal(size=(1024, X.shape[1]))
-        heading *= np.geomspace(0.01, 2, len(heading))[:, None] / np.linalg.norm(
-            heading, axis=1, keepdims=True
-        )
+        heading *= np.geomspace(0.01, 2, len(heading))[:, None] / np.linalg.norm(heading, axis=1, keepdims=True)
         filled = np.asarray(scaling.steps[0](X))
         points = random.choice(filled, len(heading)) + heading * np.ptp(filled, axis=0)
         distance, error = np.append(distance, domain.distance(points)), np.append(error, probe(points))
     return replace(domain, limit=max(_crossing(distance, error, tolerance), floor, 1e-9))
 
 
-def fit_domain(
-    X: Any, y: Any, *, sigma: Any = None, log: bool = False, tolerance: float | None = None
-) -> Domain:
+def fit_domain(X: Any, y: Any, *, sigma: Any = None, log: bool = False, tolerance: float | None = None) -> Domain:
     """Fit a GP, and end the domain at the distance where its standard error reaches a tolerance.
 
     Args:
@@ -124,7 +116,5 @@ def fit_domain(
     held_out = fitted.inner.leave_one_out()
     noise = fitted.inner.noise_variance if tolerance else 0
     error[chosen] = measure(replace(held_out, scale=np.sqrt(np.maximum(held_out.scale**2 - noise, 0))))
-    probe = (
-        (lambda points: measure(fitted.predict_distribution(points, noise=not tolerance))) if few else None
-    )
+    probe = (lambda points: measure(fitted.predict_distribution(points, noise=not tolerance))) if few else None
     return domain_from_errors(data.X, error, tolerance, probe)

@@ -24,15 +24,7 @@ class Scrambling(NamedTuple):
 
 
 def scramble(
-    model: Any,
-    X: Any,
-    y: Any,
-    *,
-    repeats: int = 20,
-    metric: str = "mae",
-    cv: Any = 5,
-    seed: int = 0,
-    **options: Any,
+    model: Any, X: Any, y: Any, *, repeats: int = 20, metric: str = "mae", cv: Any = 5, seed: int = 0, **options: Any
 ) -> Scrambling:
     """Cross-validate again with the target shuffled. Other options are those of `sweep`."""
     y, random, sigma = np.asarray(y), np.random.default_rng(seed), options.pop("sigma", None)
@@ -49,14 +41,7 @@ def scramble(
 
 
 def learning_curve(
-    model: Any,
-    X: Any,
-    y: Any,
-    *,
-    shares: Any = (0.125, 0.25, 0.5, 1.0),
-    cv: Any = 5,
-    seed: int = 0,
-    **options: Any,
+    model: Any, X: Any, y: Any, *, shares: Any = (0.125, 0.25, 0.5, 1.0), cv: Any = 5, seed: int = 0, **options: Any
 ) -> pd.DataFrame:
     """Each split's scores when trained on growing shares of its rows. Other options are those of `sweep`."""
     groups = options.get("groups")
@@ -65,9 +50,7 @@ def learning_curve(
     draws = np.where(
         splits.train > 0, np.random.default_rng(seed).random((len(splits), codes.max() + 1))[:, codes], np.nan
     )
-    train = np.vstack(
-        [splits.train * (draws <= np.nanquantile(draws, s, axis=1, keepdims=True)) for s in shares]
-    )
+    train = np.vstack([splits.train * (draws <= np.nanquantile(draws, s, axis=1, keepdims=True)) for s in shares])
     table = sweep(model, X, y, cv=Splits(train, np.tile(splits.test, (len(shares), 1))), **options).to_frame()
     place = table["split"].to_numpy()
     table.insert(0, "rows", train.sum(axis=1)[place])
@@ -106,10 +89,7 @@ def interpolate(
     from scipy.spatial import KDTree
 
     names = column_names(X) or ()
-    require(
-        not isinstance(along, str) or along in names,
-        f"There is no column '{along}'. There are: {listing(names)}.",
-    )
+    require(not isinstance(along, str) or along in names, f"There is no column '{along}'. There are: {listing(names)}.")
     column, X = names.index(along) if isinstance(along, str) else along, check_matrix(X)
     values = np.linspace(X[:, column].min(), X[:, column].max(), points)
     lines = np.repeat(np.random.default_rng(seed).permutation(X)[:curves], points, axis=0)

@@ -72,9 +72,7 @@ def _train_chunk(model: Model, data: Data, splits: tuple) -> Any:
     return train_eagerly(model, data.take(rows, counts), int(seed))
 
 
-def train_members(
-    model: Model, data: Data, splits: Splits, seed: int, executor: Any = None
-) -> FittedEnsemble:
+def train_members(model: Model, data: Data, splits: Splits, seed: int, executor: Any = None) -> FittedEnsemble:
     """Fit a model to the training part of every split, as one batch if it is a JAX model."""
     count, features = len(splits), data.X.shape[1]
     width = training_width(model, splits, features)
@@ -89,9 +87,7 @@ def train_members(
     fits = tuple(finished[index] for index in range(len(chunks)))
     if not model.traceable:
         return FittedEnsemble(fits, status=max(int(fit.status) for fit in fits))
-    stack = jax.tree.map(
-        lambda *parts: np.concatenate(parts)[:count] if eqx.is_array(parts[0]) else parts[0], *fits
-    )
+    stack = jax.tree.map(lambda *parts: np.concatenate(parts)[:count] if eqx.is_array(parts[0]) else parts[0], *fits)
     if failures := np.sum(stack.status == Status.FAILED):
         raise FitError(f"{failures} of the {count} fits of {type(model).__name__} broke down.")
     return FittedEnsemble(stack, status=int(stack.status.max()))
@@ -118,6 +114,4 @@ class Ensemble(Wrapper):
     def train(self, data: Data, seed: Any) -> FittedEnsemble:
         if self.resample == "folds":
             return train_members(self.model, data, inner_folds(data, self.members, seed), seed)
-        return train_members(
-            self.model, data, Bootstrap(self.members, int(seed)).make(len(data.y), data.groups), seed
-        )
+        return train_members(self.model, data, Bootstrap(self.members, int(seed)).make(len(data.y), data.groups), seed)

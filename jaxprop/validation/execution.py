@@ -61,7 +61,8 @@ def run_all(
 
 def _as_finished(pool: Any, function: Any, items: Sequence[Any], window: int) -> Iterator[tuple[int, Any]]:
     """Keep `window` items in flight, so that finished results never pile up."""
-    waiting, running = iter(enumerate(items)), {}
+    waiting = iter(enumerate(items))
+    running: dict[Any, int] = {}
     finished: queue.SimpleQueue = queue.SimpleQueue()
     try:
         while True:

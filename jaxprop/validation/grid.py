@@ -29,9 +29,7 @@ class Grid:
         if grid is None or isinstance(grid, Mapping):
             axes = {path: _values(path, values) for path, values in (grid or {}).items()}
             return cls([dict(zip(axes, row, strict=True)) for row in itertools.product(*axes.values())], axes)
-        require(
-            len(grid) and all(isinstance(s, Mapping) for s in grid), "A grid is a dict, or a list of dicts."
-        )
+        require(len(grid) and all(isinstance(s, Mapping) for s in grid), "A grid is a dict, or a list of dicts.")
         return cls([dict(setting) for setting in grid], None)
 
     @property
@@ -40,14 +38,8 @@ class Grid:
 
     def edges(self, index: int) -> list[str]:
         """The numeric axes, of three values or more, at whose end a setting lies."""
-        numeric = {
-            p: v for p, v in (self.axes or {}).items() if len(v) > 2 and all(map(np.isreal, map(_scalar, v)))
-        }
-        return [
-            path
-            for path, values in numeric.items()
-            if self.settings[index][path] in (min(values), max(values))
-        ]
+        numeric = {p: v for p, v in (self.axes or {}).items() if len(v) > 2 and all(map(np.isreal, map(_scalar, v)))}
+        return [path for path, values in numeric.items() if self.settings[index][path] in (min(values), max(values))]
 
 
 def _scalar(value: Any) -> Any:

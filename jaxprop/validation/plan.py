@@ -11,7 +11,7 @@ import numpy as np
 from jaxprop.errors import require
 from jaxprop.models.base import Forecast, Model, Work, cholesky_work
 from jaxprop.models.data import Data
-from jaxprop.numerics.batching import bucket, on_cpu, require_memory
+from jaxprop.numerics.batching import on_cpu, require_memory
 from jaxprop.numerics.precision import eager
 from jaxprop.numerics.status import Status
 from jaxprop.validation import routes
@@ -57,17 +57,11 @@ class Chunk(NamedTuple):
             return None if part is None else part[:count].reshape(count, -1, *last)[:, : len(self.members)]
 
         loc, status = trim(result.loc, width), trim(result.status)
-        return Forecast(
-            loc, trim(result.scale, width), np.where(np.isfinite(loc).all(axis=-1), status, Status.FAILED)
-        )
+        return Forecast(loc, trim(result.scale, width), np.where(np.isfinite(loc).all(axis=-1), status, Status.FAILED))
 
     def numbers(self) -> tuple:
         """The values that tell this chunk from another of the same program and data."""
-        return (
-            jax.tree.leaves(eqx.filter((self.model, self.arguments), eqx.is_array)),
-            self.where,
-            self.members,
-        )
+        return (jax.tree.leaves(eqx.filter((self.model, self.arguments), eqx.is_array)), self.where, self.members)
 
     def program(self) -> str:
         """A digest of the code that will run, which changes when a user's kernel or mean does."""
@@ -75,10 +69,9 @@ class Chunk(NamedTuple):
             import cloudpickle
 
             return hashlib.sha256(cloudpickle.dumps(self.model)).hexdigest()
+        compiled: Any = eqx.filter_jit(_PURE[self.route])
         with jax.enable_x64(True):
-            lowered = eqx.filter_jit(_PURE[self.route]).lower(
-                self.model, self.data, *self.arguments, self.splits
-            )
+            lowered = compiled.lower(self.model, self.data, *self.arguments, self.splits)
         return hashlib.sha256(lowered.as_text().encode()).hexdigest()
 
 
@@ -98,10 +91,14 @@ def split_seeds(seed: int, count: int) -> np.ndarray:
     return np.random.SeedSequence(seed).generate_state(count)
 
 
+def is_slow(model: Model, splits: Splits, features: int) -> bool:
+    """Whether a model is worth padding, so that sweeps of similar size share its slow compilation."""
+    return model.traceable and model.work(widest(splits.train), features).microseconds > 5e3
+
+
 def training_width(model: Model, splits: Splits, features: int) -> int:
-    """The padded size of a training part. Slow models round it up, to share one slow compilation."""
     width = widest(splits.train)
-    return bucket(width) if model.traceable and model.work(width, features).microseconds > 1e4 else width
+    return model.padded_size(width) if is_slow(model, splits, features) else width
 
 
 def _as_paths(family: Family) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray] | None:
@@ -139,9 +136,7 @@ class Planner:
 
     def _shares_system(self, model: Model) -> bool:
         train = self.splits.train
-        plain = train.max() == 1 and not any(
-            (train.astype(bool) & p).any() for p in self.splits.scored.values()
-        )
+        plain = train.max() == 1 and not any((train.astype(bool) & p).any() for p in self.splits.scored.values())
         if not (plain and model.traceable and model.path_parameter):
             return False
         with jax.enable_x64(True):
@@ -157,9 +152,7 @@ class Planner:
         whole = cholesky_work(rows)
         if 2 * whole.bytes < max(_INVERSE_BYTES, 2 * options["refit"].bytes) and self._shares_system(model):
             part = cholesky_work(widest(self.splits.train == 0))
-            options["held-out"] = Work(
-                part.microseconds + 4 * whole.microseconds / len(self.splits), part.bytes
-            )
+            options["held-out"] = Work(part.microseconds + 4 * whole.microseconds / len(self.splits), part.bytes)
         return options
 
     def chunks(self, family: Family, route: str) -> tuple[list[Chunk], Work]:
@@ -171,12 +164,8 @@ class Planner:
             route = min(options, key=lambda name: options[name].microseconds / served.get(name, 1))
         require(route in options, f"The '{route}' route is not exact here. These are: {', '.join(options)}.")
         work, model = options[route], family.model
-        require_memory(
-            work.bytes, f"One fit of {type(model).__name__}", "Use SparseGaussianProcess, or fewer rows."
-        )
-        values, path, members = (
-            paths if paths and route == "path" else (family.values, None, family.members[:, None])
-        )
+        require_memory(work.bytes, f"One fit of {type(model).__name__}", "Use SparseGaussianProcess, or fewer rows.")
+        values, path, members = paths if paths and route == "path" else (family.values, None, family.members[:, None])
         split_count, setting_count = self._sizes(model, route, work, members.shape)
         arrays, extra = self._left_out() if route == "held-out" else (self._training(model), path)
         chunks = []

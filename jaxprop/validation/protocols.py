@@ -42,13 +42,8 @@ class Protocol:
     outer: Any = None
 
     def __post_init__(self) -> None:
-        require(
-            self.name in ("nested", "kfs", "ss"), f"The protocol is nested, kfs or ss, not '{self.name}'."
-        )
-        require(
-            self.selection in ("nested", "pooled"),
-            f"The selection is nested or pooled, not '{self.selection}'.",
-        )
+        require(self.name in ("nested", "kfs", "ss"), f"The protocol is nested, kfs or ss, not '{self.name}'.")
+        require(self.selection in ("nested", "pooled"), f"The selection is nested or pooled, not '{self.selection}'.")
         metrics.check_name(self.metric)
 
     def splits(self, data: Data) -> tuple[Splits, Splits]:
@@ -58,9 +53,7 @@ class Protocol:
             "kfs": Shuffle(self.repeats or 30, seed=self.seed),
             "ss": Shuffle(self.repeats or 100, validation=0.2, seed=self.seed),
         }
-        outer = as_splits(
-            defaults[self.name] if self.outer is None else self.outer, data.X, data.y, data.groups
-        )
+        outer = as_splits(defaults[self.name] if self.outer is None else self.outer, data.X, data.y, data.groups)
         if self.name == "ss" and outer.validation is not None:
             return outer, outer
         folds = self.folds or {"nested": 3, "kfs": 5, "ss": 4}[self.name]
@@ -95,9 +88,7 @@ class Evaluation:
         """Each metric's mean, its variance over splits, and the mean's standard error given their overlap."""
         variance = self.scores.var(skipna=False)
         error = np.sqrt(variance * (1 / len(self.scores) + self.test_ratio))
-        return pd.DataFrame(
-            {"mean": self.scores.mean(skipna=False), "variance": variance, "standard_error": error}
-        )
+        return pd.DataFrame({"mean": self.scores.mean(skipna=False), "variance": variance, "standard_error": error})
 
     def __repr__(self) -> str:
         means = self.scores.mean(skipna=False)
@@ -138,17 +129,13 @@ def evaluate(
     if len(settings.settings) > 1:
         landscape = run_sweep(model, data, inner, settings, **options)
         loss = (
-            landscape.loss(protocol.metric, "validation")
-            .reshape(len(outer), -1, len(settings.settings))
-            .mean(axis=1)
+            landscape.loss(protocol.metric, "validation").reshape(len(outer), -1, len(settings.settings)).mean(axis=1)
         )
         choice[:] = least(loss.mean(axis=0) if protocol.selection == "pooled" else loss)
     if protocol.name == "nested":
         scores, predictions = _refit(model, data, outer, settings, choice, options)
     else:
-        scores, predictions = _at_choice(
-            landscape or run_sweep(model, data, inner, settings, **options), choice
-        )
+        scores, predictions = _at_choice(landscape or run_sweep(model, data, inner, settings, **options), choice)
     return Evaluation(scores, predictions, [settings.settings[index] for index in choice], landscape, outer)
 
 
@@ -157,9 +144,7 @@ def _at_choice(result: SweepResult, choice: np.ndarray) -> tuple[pd.DataFrame, p
     count, per_outer = len(result.splits), len(result.splits) // len(choice)
     each = np.repeat(choice, per_outer)
     scores = {name: result.score(name).reshape(count, -1)[np.arange(count), each] for name in result.metrics}
-    table = pd.DataFrame(
-        {name: values.reshape(-1, per_outer).mean(axis=1) for name, values in scores.items()}
-    )
+    table = pd.DataFrame({name: values.reshape(-1, per_outer).mean(axis=1) for name, values in scores.items()})
     if "loc" not in result.arrays:
         return table, pd.DataFrame(columns=["split", "row", "true", "prediction"])
     predictions = result.predictions(each)
@@ -183,6 +168,4 @@ def _refit(
         table, predicted = _at_choice(result, np.zeros(len(own), int))
         scores.append(table.set_axis(own))
         predictions.append(predicted.assign(split=own[predicted["split"].to_numpy(int)]))
-    return pd.concat(scores).sort_index(), pd.concat(predictions).sort_values(
-        ["split", "row"], ignore_index=True
-    )
+    return pd.concat(scores).sort_index(), pd.concat(predictions).sort_values(["split", "row"], ignore_index=True)

@@ -61,37 +61,22 @@ def differences(
         margin: Differences within this share of the lower loss are of no practical weight.
         alpha: The chance of a false claim among all the pairs.
     """
-    losses = {
-        name: metrics.as_loss(metric, found.scores[metric].to_numpy()) for name, found in evaluations.items()
-    }
+    losses = {name: metrics.as_loss(metric, found.scores[metric].to_numpy()) for name, found in evaluations.items()}
     rows = []
     for first, second in itertools.combinations(evaluations, 2):
         one, other = evaluations[first], evaluations[second]
-        require(
-            np.array_equal(one.outer.test, other.outer.test), f"{first} and {second} had different splits."
-        )
+        require(np.array_equal(one.outer.test, other.outer.test), f"{first} and {second} had different splits.")
         paired = losses[first] - losses[second]
         mean, reach, p_value = corrected_test(paired, one.test_ratio, 1 - alpha)
         spread = np.sqrt((losses[first].var() + losses[second].var()) / 2)
         limit = margin * min(abs(losses[first].mean()), abs(losses[second].mean()))
         effect = mean / spread if spread > 0 else np.nan
         rows.append(
-            (
-                first,
-                second,
-                mean,
-                mean - reach,
-                mean + reach,
-                effect,
-                float(p_value),
-                abs(mean) + reach < limit,
-            )
+            (first, second, mean, mean - reach, mean + reach, effect, float(p_value), abs(mean) + reach < limit)
         )
     columns = ["first", "second", "difference", "lower", "upper", "effect_size", "p_value", "equivalent"]
     table = pd.DataFrame(rows, columns=columns)
     table["p_holm"] = holm(table["p_value"])
     real = table["p_holm"] < alpha
     cases = [table.pop("equivalent").astype(bool), real & (table["difference"] < 0), real]
-    return table.assign(
-        verdict=np.select(cases, ["equivalent", "first is better", "second is better"], "undecided")
-    )
+    return table.assign(verdict=np.select(cases, ["equivalent", "first is better", "second is better"], "undecided"))

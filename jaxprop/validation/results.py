@@ -27,8 +27,11 @@ class Scored(NamedTuple):
     log: bool
 
     @classmethod
-    def of(cls, splits: Splits, y: np.ndarray, log: bool) -> "Scored":
-        rows, real = zip(*(padded_rows(part, widest(part)) for part in splits.scored.values()), strict=True)
+    def of(cls, splits: Splits, y: np.ndarray, log: bool, multiple: int) -> "Scored":
+        rows, real = zip(
+            *(padded_rows(part, -(-widest(part) // multiple) * multiple) for part in splits.scored.values()),
+            strict=True,
+        )
         ends = np.cumsum([0] + [part.shape[1] for part in rows]).tolist()
         columns = {name: slice(*ends[place : place + 2]) for place, name in enumerate(splits.scored)}
         return cls(np.hstack(rows), np.hstack(real), columns, y, log)
@@ -83,10 +86,7 @@ class SweepResult:
 
     def _require_predictions(self, part: str) -> None:
         require(part in self.scored.columns, f"These splits have no '{part}' part.")
-        require(
-            "loc" in self.arrays,
-            "This sweep was too large to keep its predictions: pass keep_predictions=True.",
-        )
+        require("loc" in self.arrays, "This sweep was too large to keep its predictions: pass keep_predictions=True.")
 
     def score(self, metric: str, part: str = "test") -> np.ndarray:
         """A metric of the `"test"` or `"validation"` rows, as splits × the grid's axes."""
@@ -167,4 +167,7 @@ class SweepResult:
 
     def __repr__(self) -> str:
         failed = int(np.sum(self.status == Status.FAILED))
-        return f"SweepResult({len(self.splits)} splits × {len(self.grid.settings)} settings, route={self.route!r}, failed={failed})"
+        return (
+            f"SweepResult({len(self.splits)} splits × {len(self.grid.settings)} settings, route={self.route!r}, "
+            f"failed={failed})"
+        )

@@ -28,9 +28,7 @@ def over_splits(function: Callable[[Any, Any], Any], shared: Any, splits: Any) -
         return mapped(shared, splits)
     by_split, mesh = PartitionSpec("splits"), Mesh(jax.local_devices(), ("splits",))
     specs = (PartitionSpec(), by_split)
-    return jax.shard_map(mapped, mesh=mesh, in_specs=specs, out_specs=by_split, check_vma=False)(
-        shared, splits
-    )
+    return jax.shard_map(mapped, mesh=mesh, in_specs=specs, out_specs=by_split, check_vma=False)(shared, splits)
 
 
 def _over_settings(function: Callable[[Model], Any], model: Model, values: dict[str, Array]) -> Any:
@@ -99,7 +97,5 @@ def on_host(model: Model, data: Data, splits: tuple) -> Forecast:
             predicted = fitted.predict_distribution(X)
             # A model that chose a log by itself is scored as a normal of the same median and spread.
             same = predicted.log == model.log_target
-            loc[index], scale[index] = (
-                (predicted.loc, predicted.scale) if same else (predicted.median, predicted.std)
-            )
+            loc[index], scale[index] = (predicted.loc, predicted.scale) if same else (predicted.median, predicted.std)
     return Forecast(loc, scale, status)

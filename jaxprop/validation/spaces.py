@@ -29,24 +29,19 @@ def _lengthscales(model: KernelRidge | SVR, reach: float, factors: Any) -> dict[
 def space_for(model: Model, data: Data) -> dict[str, Any]:
     """`search_space` for data that is already checked."""
     while isinstance(model, Pipeline):
-        model, data = model.model, model.prepare(data)[1]
+        data, model = model.prepare(data)[1], model.model
     if not isinstance(model, KernelRidge | SVR | LinearSVR | Lasso | NearestNeighbours | MLP | RandomForest):
         return {}
     rows = len(data.y)
     reach, spread = _rounded(np.sqrt(data.X.var(axis=0).sum())), _rounded(data.y.std())
     match model:
         case KernelRidge():
-            return _lengthscales(model, reach, 2 ** np.arange(-3, 4.1, 0.5)) | {
-                "alpha": np.logspace(-8, 1, 19)
-            }
+            return _lengthscales(model, reach, 2 ** np.arange(-3, 4.1, 0.5)) | {"alpha": np.logspace(-8, 1, 19)}
         case SVR():
             costs = {"C": spread * np.logspace(0, 3, 4), "epsilon": spread * np.array([0.01, 0.1])}
             return _lengthscales(model, reach, (0.35, 0.7, 1.4, 2.8)) | costs
         case LinearSVR():
-            return {
-                "C": spread / reach**2 * np.logspace(-0.5, 3.5, 5),
-                "epsilon": spread * np.array([0.01, 0.1]),
-            }
+            return {"C": spread / reach**2 * np.logspace(-0.5, 3.5, 5), "epsilon": spread * np.array([0.01, 0.1])}
         case Lasso():
             strongest = _rounded(np.max(np.abs((data.y - data.y.mean()) @ data.X)) / rows)
             return {"alpha": strongest * np.logspace(-5 if data.X.shape[1] < rows / 10 else -3, 0, 30)}

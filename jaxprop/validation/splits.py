@@ -39,9 +39,7 @@ class Splits:
         return len(self.train)
 
     def __getitem__(self, which: slice | np.ndarray) -> "Splits":
-        return Splits(
-            self.train[which], self.test[which], None if self.validation is None else self.validation[which]
-        )
+        return Splits(self.train[which], self.test[which], None if self.validation is None else self.validation[which])
 
     def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The (train, test) indices of each split, as scikit-learn takes them."""
@@ -99,15 +97,9 @@ class KFold(Splitter):
     def of_groups(self, sizes: np.ndarray) -> Splits:
         require(self.folds >= 2 and self.repeats >= 1, "Cross-validation needs two folds and one repeat.")
         unit = "rows" if sizes.max() == 1 else "groups (distinct molecules or labels)"
-        require(
-            len(sizes) >= self.folds, f"{self.folds} folds need as many {unit}, and there are {len(sizes)}."
-        )
+        require(len(sizes) >= self.folds, f"{self.folds} folds need as many {unit}, and there are {len(sizes)}.")
         draws = np.random.default_rng(self.seed).uniform(0.25, 1, (self.repeats, len(sizes)))
-        fold, load, every = (
-            np.empty(draws.shape, int),
-            np.zeros((self.repeats, self.folds)),
-            np.arange(self.repeats),
-        )
+        fold, load, every = (np.empty(draws.shape, int), np.zeros((self.repeats, self.folds)), np.arange(self.repeats))
         # Large groups tend to go first, each to the lightest fold, so that small ones even the folds out.
         for group in np.argsort(-sizes * draws, axis=1).T:
             fold[every, group] = lightest = load.argmin(axis=1)
@@ -197,9 +189,7 @@ def _counts(indices: Any, rows: int) -> np.ndarray:
     if indices.dtype == bool and indices.shape == (rows,):
         return indices.astype(np.uint16)
     whole = indices.ndim == 1 and (indices.dtype.kind in "iu" or not len(indices))
-    require(
-        whole and np.all((indices >= 0) & (indices < rows)), f"A split's indices run from 0 to {rows - 1}."
-    )
+    require(whole and np.all((indices >= 0) & (indices < rows)), f"A split's indices run from 0 to {rows - 1}.")
     return np.bincount(indices.astype(int), minlength=rows).astype(np.uint16)
 
 

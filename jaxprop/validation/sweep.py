@@ -17,7 +17,7 @@ from jaxprop.numerics.status import Status
 from jaxprop.validation.checkpoint import Checkpoint
 from jaxprop.validation.execution import choose_executor, default_budget, local_workers, run_all
 from jaxprop.validation.grid import Grid, GridLike, families
-from jaxprop.validation.plan import Chunk, Planner
+from jaxprop.validation.plan import Chunk, Planner, is_slow
 from jaxprop.validation.results import Scored, SweepResult
 from jaxprop.validation.splits import Splits, as_splits
 
@@ -98,11 +98,12 @@ def run_sweep(
     budget = memory or default_budget()
     groups = families(model, grid)
     outputs = {
-        (family.model.probabilistic, family.model.probabilistic and family.model.log_target)
-        for family in groups
+        (family.model.probabilistic, family.model.probabilistic and family.model.log_target) for family in groups
     }
     require(len(outputs) == 1, "The settings of one grid must all predict the same kind of distribution.")
-    scored = Scored.of(splits, data.y, groups[0].model.log_target)
+    scored = Scored.of(
+        splits, data.y, groups[0].model.log_target, 128 if is_slow(model, splits, data.X.shape[1]) else 1
+    )
     if keep_predictions is None:
         size = 8 * scored.rows.size * len(grid.settings) * (1 + model.probabilistic)
         keep_predictions = size <= host_memory_bytes() / 32
@@ -138,7 +139,5 @@ def run_sweep(
             saved.write(pending[position], found)
 
     if failures := int(np.sum(arrays["status"] == Status.FAILED)):
-        logging.getLogger("jaxprop").warning(
-            "%d of %d fits failed, and score NaN.", failures, arrays["status"].size
-        )
+        logging.getLogger("jaxprop").warning("%d of %d fits failed, and score NaN.", failures, arrays["status"].size)
     return SweepResult(grid, splits, ", ".join(sorted({chunk.route for chunk in chunks})), scored, arrays)

@@ -3,6 +3,7 @@
 import logging
 from typing import Any
 
+import equinox as eqx
 import numpy as np
 
 from jaxprop.models.base import Model, Work, train_eagerly
@@ -26,7 +27,7 @@ class FittedTuned(FittedWrapper):
 
     chosen: dict[str, Any]
     loss: float
-    edges: tuple[str, ...] = setting()
+    edges: tuple[str, ...] = eqx.field(static=True)
 
 
 def inner_folds(data: Data, folds: int, seed: int) -> Splits:
@@ -65,14 +66,10 @@ class Tuned(Wrapper):
         grid = candidates(self.model, data, self.grid, self.draws, seed)
         best, loss = 0, np.nan
         if len(grid.settings) > 1:
-            result = run_sweep(
-                self.model, data, inner_folds(data, self.folds, seed), grid, seed=seed, progress=False
-            )
+            result = run_sweep(self.model, data, inner_folds(data, self.folds, seed), grid, seed=seed, progress=False)
             best = result.best_index(self.metric)
             loss = result.loss(self.metric)[:, best].mean()
         if edges := grid.edges(best):
-            logging.getLogger("jaxprop").info(
-                "The best %s lies on the edge of its grid.", " and ".join(edges)
-            )
+            logging.getLogger("jaxprop").info("The best %s lies on the edge of its grid.", " and ".join(edges))
         inner = train_eagerly(configure(self.model, grid.settings[best]), data, seed)
         return FittedTuned(inner, grid.settings[best], float(loss), tuple(edges), status=inner.status)

@@ -16,9 +16,7 @@ GP = jp.GaussianProcess(k.RBF(), noise=0.05, frozen=("noise", "variance"))
 def on_a_grid():
     """Length scales, and the log of the prior times the likelihood over each one's step."""
     logs = np.linspace(-3, 3, 601)
-    each = [
-        jp.with_parameters(GP, {"kernel.lengthscale": np.exp(value)}).log_likelihood(x, y) for value in logs
-    ]
+    each = [jp.with_parameters(GP, {"kernel.lengthscale": np.exp(value)}).log_likelihood(x, y) for value in logs]
     return np.exp(logs), np.array(each) + stats.norm(0, 1.5).logpdf(logs) + np.log(0.01)
 
 
@@ -40,10 +38,7 @@ def test_prior_checks_pass_a_right_prior_and_flag_wrong_ones():
 
 def test_evidence_matches_quadrature():
     assert jp.bayes.evidence(GP, x, y).log == pytest.approx(special.logsumexp(on_a_grid()[1]), abs=0.05)
-    assert (
-        jp.bayes.bayes_factor(GP, x, y, None, {"kernel.lengthscale": dist.LogNormal(3, 0.2)}, draws=200).log
-        > 10
-    )
+    assert jp.bayes.bayes_factor(GP, x, y, None, {"kernel.lengthscale": dist.LogNormal(3, 0.2)}, draws=200).log > 10
 
 
 def test_nuts_matches_quadrature():

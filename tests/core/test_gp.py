@@ -35,9 +35,7 @@ def test_posterior_matches_scikit_learn(problem):
 
 def test_learning_reaches_scikit_learns_optimum_in_any_units(problem):
     X, y, new = problem
-    theirs = GaussianProcessRegressor(
-        1.0 * reference.RBF() + reference.WhiteKernel(0.1), normalize_y=True
-    ).fit(X, y)
+    theirs = GaussianProcessRegressor(1.0 * reference.RBF() + reference.WhiteKernel(0.1), normalize_y=True).fit(X, y)
     for unit in (1, 1e4, 1e-3):
         ours = jp.GaussianProcess(k.RBF()).fit(X * unit, y)
         assert ours.log_marginal_likelihood + len(y) * np.log(y.std()) == pytest.approx(
@@ -72,10 +70,7 @@ def test_closed_form_gradients_match_autodiff(fast, plain):
 def test_leave_one_out_matches_refitting(problem):
     X, y, _ = problem
     model = jp.GaussianProcess(k.RBF(0.7), mean=3.0, noise=0.01, standardise=False, frozen="*")
-    quick, slow = (
-        model.fit(X, y).leave_one_out(),
-        jp.sweep(model, X, y, cv=jp.splits.LeaveOneOut()).predictions(),
-    )
+    quick, slow = (model.fit(X, y).leave_one_out(), jp.sweep(model, X, y, cv=jp.splits.LeaveOneOut()).predictions())
     np.testing.assert_allclose([quick.mean, quick.std], slow[["prediction", "std"]].T, rtol=1e-8)
 
 
@@ -101,9 +96,7 @@ def test_repeated_rows_without_noise_fit_and_report_jitter(caplog):
     fitted = jp.GaussianProcess(k.RBF(), noise=None, frozen="*").fit([0, 0, 1], [1, 2, 3])
     assert fitted.jitter > 0 and fitted.status == jp.Status.JITTER and "jitter" in caplog.text
     np.testing.assert_allclose(fitted.predict([0, 1]), [1.5, 3], atol=0.02)
-    np.testing.assert_allclose(
-        jp.GaussianProcess(k.RBF()).fit([0, 0, 1], [1, 2, 3]).predict([0]), 1.75, atol=0.3
-    )
+    np.testing.assert_allclose(jp.GaussianProcess(k.RBF()).fit([0, 0, 1], [1, 2, 3]).predict([0]), 1.75, atol=0.3)
 
 
 def test_variances_are_not_negative_with_almost_no_noise():
@@ -118,12 +111,10 @@ def test_means_revert_far_from_the_data(problem):
     X, y, _ = problem
     y, far = y + 10 * X[:, 2], np.array([[0.5, 0.5, 30.0]])
     options = {"kernel": k.RBF(0.7), "frozen": "kernel"}
-    assert jp.GaussianProcess(mean=lambda X: 10 * X[:, 2], **options).fit(X, y).predict(far) == pytest.approx(
-        300
+    assert jp.GaussianProcess(mean=lambda X: 10 * X[:, 2], **options).fit(X, y).predict(far) == pytest.approx(300)
+    assert jp.GaussianProcess(mean=jp.LinearMean(np.zeros(3)), **options).fit(X, y).predict(far) == pytest.approx(
+        303, rel=0.05
     )
-    assert jp.GaussianProcess(mean=jp.LinearMean(np.zeros(3)), **options).fit(X, y).predict(
-        far
-    ) == pytest.approx(303, rel=0.05)
 
 
 def test_error_bars_count_the_prior_models_own_error():
@@ -153,9 +144,7 @@ def test_prediction_is_a_pure_function_and_skips_the_variance(problem):
     fitted = FIXED.fit(X, y)
     slope = jax.jit(jax.vmap(jax.grad(lambda x: fitted.predict(x[None])[0])))(new)
     step = np.array([1e-5, 0, 0])
-    np.testing.assert_allclose(
-        slope[:, 0], (fitted.predict(new + step) - fitted.predict(new - step)) / 2e-5, atol=2e-3
-    )
+    np.testing.assert_allclose(slope[:, 0], (fitted.predict(new + step) - fitted.predict(new - step)) / 2e-5, atol=2e-3)
     assert np.isfinite(jax.grad(lambda x: fitted.predict_distribution(x).std.sum())(X[:3])).all()
     assert "solve" not in str(jax.make_jaxpr(fitted.predict)(new))
     assert "solve" in str(jax.make_jaxpr(fitted.predict_distribution)(new))
@@ -178,9 +167,7 @@ def test_chunks_columns_and_empty_input(problem):
     frame = pd.DataFrame(X, columns=list("abc"))
     fitted, many = FIXED.fit(frame, y), np.tile(X, (300, 1))
     np.testing.assert_allclose(fitted.predict(many), np.tile(fitted.predict(X), 300))
-    np.testing.assert_array_equal(
-        fitted.predict(frame.assign(note="x")[["c", "note", "a", "b"]]), fitted.predict(X)
-    )
+    np.testing.assert_array_equal(fitted.predict(frame.assign(note="x")[["c", "note", "a", "b"]]), fitted.predict(X))
     assert fitted.predict(X[:0]).shape == (0,)
     with pytest.raises(jp.InputError, match="3 features, not 2"):
         fitted.predict(X[:, :2])

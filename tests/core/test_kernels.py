@@ -41,12 +41,8 @@ def test_matches_scikit_learn(ours, theirs, features):
 
 
 def test_a_length_scale_for_each_feature_and_periodic():
-    np.testing.assert_allclose(
-        k.Matern52(SCALES)(COUNTS), reference.Matern(SCALES, nu=2.5)(COUNTS), rtol=1e-10
-    )
-    np.testing.assert_allclose(
-        k.Periodic(0.8, 2.3)(COUNTS[:, :1]), reference.ExpSineSquared(0.8, 2.3)(COUNTS[:, :1])
-    )
+    np.testing.assert_allclose(k.Matern52(SCALES)(COUNTS), reference.Matern(SCALES, nu=2.5)(COUNTS), rtol=1e-10)
+    np.testing.assert_allclose(k.Periodic(0.8, 2.3)(COUNTS[:, :1]), reference.ExpSineSquared(0.8, 2.3)(COUNTS[:, :1]))
     with pytest.raises(jp.InputError, match="12 length scales for 3"):
         k.RBF(SCALES)(COUNTS[:, :3])
 
@@ -54,9 +50,7 @@ def test_a_length_scale_for_each_feature_and_periodic():
 def test_similarities_follow_their_definitions():
     a, b = COUNTS[:, None], COUNTS[None]
     np.testing.assert_allclose(k.MinMax()(COUNTS), np.minimum(a, b).sum(-1) / np.maximum(a, b).sum(-1))
-    np.testing.assert_allclose(
-        k.Tanimoto()(COUNTS > 1), ((a > 1) & (b > 1)).sum(-1) / ((a > 1) | (b > 1)).sum(-1)
-    )
+    np.testing.assert_allclose(k.Tanimoto()(COUNTS > 1), ((a > 1) & (b > 1)).sum(-1) / ((a > 1) | (b > 1)).sum(-1))
     assert k.Tanimoto()(np.zeros((1, 4))) == k.MinMax()(np.zeros((1, 4))) == 1
 
 
@@ -75,11 +69,7 @@ def test_warps():
     "kernel",
     [
         k.RBF(SCALES) + k.Matern12(3.0) * k.Matern32(SCALES) + k.Matern52(2.0) + k.White(0.1),
-        k.Matern12(SCALES)
-        + k.RationalQuadratic(3.0)
-        + k.Periodic(3.0, 2.5)
-        + k.Linear(SCALES)
-        + k.Polynomial(),
+        k.Matern12(SCALES) + k.RationalQuadratic(3.0) + k.Periodic(3.0, 2.5) + k.Linear(SCALES) + k.Polynomial(),
         k.Tanimoto() * k.MinMax().on(slice(2, 8)) + k.MinMax().on(0, 5),
         k.LogWarp(k.RBF()) + k.ShiftedLogWarp(k.Matern32(2.0)) + k.MonotoneWarp(k.RBF(2.0)) + Cauchy(),
     ],
@@ -95,9 +85,7 @@ def test_hand_written_gradients_match_differences(kind):
         by_scale, by_input = jax.grad(total, (0, 1))(SCALES, COUNTS)
         step = 1e-6 * random.normal(size=(15, 12))
         change = total(SCALES + step[0], COUNTS + step[1:]) - total(SCALES - step[0], COUNTS - step[1:])
-        assert float(change / 2) == pytest.approx(
-            float(by_scale @ step[0] + jnp.sum(by_input * step[1:])), rel=1e-6
-        )
+        assert float(change / 2) == pytest.approx(float(by_scale @ step[0] + jnp.sum(by_input * step[1:])), rel=1e-6)
 
 
 class Lopsided(k.Kernel):
@@ -161,9 +149,7 @@ def test_a_users_kernel_fits_sweeps_and_saves(problem, tmp_path):
     assert fitted.kernel.width != 1
     jp.save(fitted, tmp_path / "model")
     np.testing.assert_array_equal(jp.load(tmp_path / "model").predict(new), fitted.predict(new))
-    scores = (
-        jp.sweep(jp.KernelRidge(Cauchy(), 0.01), X, y, grid={"kernel.width": [0.01, 1]}).score("mae").mean(0)
-    )
+    scores = jp.sweep(jp.KernelRidge(Cauchy(), 0.01), X, y, grid={"kernel.width": [0.01, 1]}).score("mae").mean(0)
     assert scores[1] < 0.3 * scores[0]
 
 
@@ -173,6 +159,4 @@ def test_comparison_and_search_find_the_structure():
     found = jp.search_kernels(x, y, [k.Linear(), k.Periodic()], depth=2)
     periods = [value for path, value in jp.parameters(found.kernel).items() if path.endswith("period")]
     assert isinstance(found.kernel, k.Sum) and min(periods) == pytest.approx(1, abs=0.01)
-    assert (
-        jp.compare_kernels({"linear": k.Linear(), "found": found.kernel}, x, y).ranking["model"][0] == "found"
-    )
+    assert jp.compare_kernels({"linear": k.Linear(), "found": found.kernel}, x, y).ranking["model"][0] == "found"

@@ -31,16 +31,12 @@ def test_point_metrics(seed):
 def test_distribution_metrics(log):
     predicted, y = jp.Predictive(np.array([0.4]), np.array([0.3]), log), np.array([1.1])
     law = stats.lognorm(0.3, scale=np.exp(0.4)) if log else stats.norm(0.4, 0.3)
-    crps = (
-        integrate.quad(lambda x: law.cdf(x) ** 2, -5, 1.1)[0]
-        + integrate.quad(lambda x: law.sf(x) ** 2, 1.1, 20)[0]
-    )
+    crps = integrate.quad(lambda x: law.cdf(x) ** 2, -5, 1.1)[0] + integrate.quad(lambda x: law.sf(x) ** 2, 1.1, 20)[0]
     assert score("crps", y, predicted) == pytest.approx(crps, rel=1e-6)
     assert score("nlpd", y, predicted) == pytest.approx(-law.logpdf(1.1))
     assert score("coverage", y, predicted) == (law.ppf(0.05) <= 1.1 <= law.ppf(0.95))
     np.testing.assert_allclose(
-        np.ravel([predicted.mean, predicted.std, *predicted.interval(0.8)]),
-        [law.mean(), law.std(), *law.interval(0.8)],
+        np.ravel([predicted.mean, predicted.std, *predicted.interval(0.8)]), [law.mean(), law.std(), *law.interval(0.8)]
     )
 
 

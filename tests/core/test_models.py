@@ -12,9 +12,7 @@ def test_krr_matches_scikit_learn_and_has_an_intercept(problem):
     X, y, new = problem
     weights = np.random.default_rng(0).integers(0, 3, len(y))
     centre = np.average(y, weights=weights)
-    expected = centre + kernel_ridge.KernelRidge(0.01, kernel="rbf", gamma=2).fit(
-        X, y - centre, weights
-    ).predict(new)
+    expected = centre + kernel_ridge.KernelRidge(0.01, kernel="rbf", gamma=2).fit(X, y - centre, weights).predict(new)
     for shift in (0, 300):
         np.testing.assert_allclose(
             jp.KernelRidge(k.RBF(0.5), 0.01).fit(X, y + shift, weights=weights).predict(new), expected + shift
@@ -22,8 +20,7 @@ def test_krr_matches_scikit_learn_and_has_an_intercept(problem):
 
 
 @pytest.mark.parametrize(
-    ("rows", "features", "rank", "ratio"),
-    [(60, 8, 8, 1), (50, 160, 12, 1), (120, 160, 120, 1), (50, 70, 50, 0.4)],
+    ("rows", "features", "rank", "ratio"), [(60, 8, 8, 1), (50, 160, 12, 1), (120, 160, 120, 1), (50, 70, 50, 0.4)]
 )
 def test_lasso_reaches_scikit_learns_objective(rows, features, rank, ratio):
     for seed in range(3):
@@ -35,8 +32,7 @@ def test_lasso_reaches_scikit_learns_objective(rows, features, rank, ratio):
             ours = jp.Lasso(alpha, ratio).fit(X, y)
             theirs = linear_model.ElasticNet(alpha, l1_ratio=ratio, tol=1e-10, max_iter=200_000).fit(X, y)
             values = [
-                np.mean((fit.predict(X) - y) ** 2) / 2
-                + alpha * (ratio * np.abs(w).sum() + (1 - ratio) * w @ w / 2)
+                np.mean((fit.predict(X) - y) ** 2) / 2 + alpha * (ratio * np.abs(w).sum() + (1 - ratio) * w @ w / 2)
                 for fit, w in ((ours, ours.coefficients), (theirs, theirs.coef_))
             ]
             assert ours.status == jp.Status.OK and values[0] == pytest.approx(values[1], rel=1e-7)
@@ -74,9 +70,7 @@ def test_svr_objective_is_libsvms(problem, C, epsilon):
 def test_sequential_svr_fits_each_order_to_what_is_left(problem):
     X, y, new = problem
     first = svm.SVR(kernel="linear", C=5, epsilon=0.05, tol=1e-7).fit(X[:, [0, 2]], y)
-    second = svm.SVR(kernel="linear", C=5, epsilon=0.05, tol=1e-7).fit(
-        X[:, [1]], y - first.predict(X[:, [0, 2]])
-    )
+    second = svm.SVR(kernel="linear", C=5, epsilon=0.05, tol=1e-7).fit(X[:, [1]], y - first.predict(X[:, [0, 2]]))
     ours = jp.LinearSVR(5, 0.05, orders=[1, 2, 1]).fit(X, y)
     np.testing.assert_allclose(
         ours.predict(new), first.predict(new[:, [0, 2]]) + second.predict(new[:, [1]]), atol=0.02
@@ -87,9 +81,7 @@ def test_sequential_svr_fits_each_order_to_what_is_left(problem):
 def test_neighbours_match_scikit_learn(problem, weighting):
     X, y, new = problem
     at, counts = np.vstack([new, X[:2]]), np.random.default_rng(0).integers(0, 3, 60)
-    theirs = neighbors.KNeighborsRegressor(4, weights=weighting).fit(
-        np.repeat(X, counts, 0), np.repeat(y, counts)
-    )
+    theirs = neighbors.KNeighborsRegressor(4, weights=weighting).fit(np.repeat(X, counts, 0), np.repeat(y, counts))
     np.testing.assert_allclose(
         jp.NearestNeighbours(4, weighting).fit(X, y, weights=counts).predict(at), theirs.predict(at)
     )
@@ -111,16 +103,9 @@ def test_mlp_error_is_scikit_learns(options):
     y = np.sin(X[:, 0]) + X[:, 1] + 0.3 * random.normal(size=300)
     cv = KFold(3, shuffle=True, random_state=0)
     network = neural_network.MLPRegressor(
-        hidden_layer_sizes=(16, 8),
-        alpha=0.5,
-        learning_rate_init=0.01,
-        max_iter=200,
-        random_state=0,
-        **options,
+        hidden_layer_sizes=(16, 8), alpha=0.5, learning_rate_init=0.01, max_iter=200, random_state=0, **options
     )
-    ours = (
-        jp.sweep(jp.MLP((16, 8), alpha=0.5, learning_rate=0.01, **options), X, y, cv=cv).score("rmse").mean()
-    )
+    ours = jp.sweep(jp.MLP((16, 8), alpha=0.5, learning_rate=0.01, **options), X, y, cv=cv).score("rmse").mean()
     assert ours <= 1.05 * jp.metrics.score("rmse", y, cross_val_predict(network, X, y, cv=cv))
 
 
@@ -137,9 +122,7 @@ def test_forest_and_adapter_match_scikit_learn(problem):
     X, y, new = problem
     theirs = ensemble.RandomForestRegressor(20, random_state=3).fit(X, y).predict(new)
     np.testing.assert_allclose(jp.RandomForest(20).fit(X, y, seed=3).predict(new), theirs)
-    np.testing.assert_allclose(
-        jp.Sklearn(ensemble.RandomForestRegressor(20)).fit(X, y, seed=3).predict(new), theirs
-    )
+    np.testing.assert_allclose(jp.Sklearn(ensemble.RandomForestRegressor(20)).fit(X, y, seed=3).predict(new), theirs)
 
 
 def test_pipeline_matches_the_steps_done_by_hand(problem):
@@ -153,9 +136,7 @@ def test_pipeline_matches_the_steps_done_by_hand(problem):
     ):
         ours = jp.Pipeline(Impute(), step, gp, log=True, scale_target=True).fit(gappy, y, sigma=0.1)
         inner = gp.fit((filled - centre) / scale, np.log(y), sigma=0.1 / y)
-        np.testing.assert_allclose(
-            ours.predict_interval(new), np.exp(inner.predict_interval((new - centre) / scale))
-        )
+        np.testing.assert_allclose(ours.predict_interval(new), np.exp(inner.predict_interval((new - centre) / scale)))
     with pytest.raises(jp.InputError, match="Impute"):
         gp.fit(gappy, y)
     with pytest.raises(jp.InputError, match="positive"):

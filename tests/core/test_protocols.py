@@ -15,9 +15,7 @@ def test_nested_cv_matches_scikit_learn(problem):
     for split, (train, test) in enumerate(found.outer):
         inner = found.landscape.splits[3 * split : 3 * split + 3]
         assert not (inner.train + inner.validation)[:, test].any()
-        pairs = [
-            (np.flatnonzero(a), np.flatnonzero(b)) for a, b in zip(inner.train, inner.validation, strict=True)
-        ]
+        pairs = [(np.flatnonzero(a), np.flatnonzero(b)) for a, b in zip(inner.train, inner.validation, strict=True)]
         search = GridSearchCV(
             linear_model.Lasso(tol=1e-10), {"alpha": ALPHAS}, cv=pairs, scoring="neg_mean_absolute_error"
         ).fit(X, y)
@@ -29,16 +27,12 @@ def test_nested_cv_matches_scikit_learn(problem):
 def test_the_papers_two_protocols(problem):
     X, y, _ = problem
     ss, kfs = (
-        jp.evaluate(
-            jp.Lasso(), X, y, grid={"alpha": ALPHAS}, protocol=jp.Protocol(name, 40, selection="pooled")
-        )
+        jp.evaluate(jp.Lasso(), X, y, grid={"alpha": ALPHAS}, protocol=jp.Protocol(name, 40, selection="pooled"))
         for name in ("ss", "kfs")
     )
     assert all(setting == ss.landscape.best() for setting in ss.chosen)
     best = kfs.landscape.best_index()
-    np.testing.assert_allclose(
-        kfs.scores["mae"], kfs.landscape.score("mae")[:, best].reshape(40, 5).mean(axis=1)
-    )
+    np.testing.assert_allclose(kfs.scores["mae"], kfs.landscape.score("mae")[:, best].reshape(40, 5).mean(axis=1))
     assert (
         kfs.landscape.score("mae", "validation")[:, best].reshape(40, 5).mean(axis=1).var()
         < ss.landscape.score("mae", "validation")[:, best].var()
@@ -64,9 +58,7 @@ def test_overlapping_splits_do_not_manufacture_significance(splitter):
     for _ in range(500):
         x = random.normal(size=(2, 60))
         y = 0.5 * x.sum(axis=0) + random.normal(size=60)
-        errors = [
-            (np.abs(np.outer(train @ (a * y) / (train @ a**2), a) - y) * test).sum(1) / test.sum(1) for a in x
-        ]
+        errors = [(np.abs(np.outer(train @ (a * y) / (train @ a**2), a) - y) * test).sum(1) / test.sum(1) for a in x]
         differences.append(errors[0] - errors[1])
     assert 0.015 < np.mean(corrected_test(np.array(differences), 0.25)[2] < 0.05) < 0.075
     if len(splits) > 100:

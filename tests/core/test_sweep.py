@@ -15,9 +15,7 @@ GRID = {"kernel.lengthscale": [0.3, 1.0, 3.0], "alpha": [1e-5, 1e-2, 1.0, 10.0]}
 SEVEN = KFold(7, shuffle=True, random_state=0)
 
 
-@pytest.mark.parametrize(
-    ("scaled", "route"), [(False, "refit"), (False, "path"), (False, "held-out"), (True, "path")]
-)
+@pytest.mark.parametrize(("scaled", "route"), [(False, "refit"), (False, "path"), (False, "held-out"), (True, "path")])
 def test_every_route_gives_scikit_learns_scores(problem, scaled, route):
     X, y, _ = problem
     ridge = TransformedTargetRegressor(
@@ -33,9 +31,7 @@ def test_every_route_gives_scikit_learns_scores(problem, scaled, route):
         cv=SEVEN, scoring="neg_mean_absolute_error", refit=False,
     ).fit(X, y).cv_results_  # fmt: skip
     expected = -np.array([theirs[f"split{i}_test_score"] for i in range(7)]).reshape(7, 4, 3).swapaxes(1, 2)
-    ours = jp.sweep(
-        jp.Pipeline(*[MinMaxScale()] * scaled, jp.KernelRidge()), X, y, cv=SEVEN, grid=GRID, route=route
-    )
+    ours = jp.sweep(jp.Pipeline(*[MinMaxScale()] * scaled, jp.KernelRidge()), X, y, cv=SEVEN, grid=GRID, route=route)
     np.testing.assert_allclose(ours.score("mae"), expected, rtol=1e-7)
 
 
@@ -57,10 +53,7 @@ def test_fast_routes_equal_plain_refitting(problem, model, grid, cv, route):
 
 def test_an_inexact_route_is_refused(problem):
     X, y, _ = problem
-    for model, cv in (
-        (jp.Pipeline(Standardise(), jp.KernelRidge()), 5),
-        (jp.KernelRidge(), jp.splits.Bootstrap(3)),
-    ):
+    for model, cv in ((jp.Pipeline(Standardise(), jp.KernelRidge()), 5), (jp.KernelRidge(), jp.splits.Bootstrap(3))):
         with pytest.raises(jp.InputError, match="not exact"):
             jp.sweep(model, X, y, cv=cv, route="held-out")
 
@@ -71,9 +64,7 @@ def test_an_inexact_route_is_refused(problem):
 def test_chunking_does_not_change_the_numbers(problem, model, grid):
     X, y, _ = problem
     whole = jp.sweep(model, X, y, cv=SEVEN, grid=grid)
-    pieces = jp.sweep(
-        model, X, y, cv=SEVEN, grid=grid, memory=5000, keep_predictions=False, route=whole.route
-    )
+    pieces = jp.sweep(model, X, y, cv=SEVEN, grid=grid, memory=5000, keep_predictions=False, route=whole.route)
     for name in whole.metrics:
         np.testing.assert_allclose(pieces.score(name), whole.score(name), rtol=1e-8 if grid is GRID else 1e-3)
 
@@ -83,9 +74,7 @@ def test_a_held_out_row_never_reaches_its_folds_model(problem):
     model = jp.Pipeline(Standardise(), jp.GaussianProcess(mean=jp.Lasso(0.01)), scale_target=True)
     cv, changed = [(np.arange(10, 60), np.arange(10))], np.arange(60) == 0
     before = jp.sweep(model, X, y, cv=cv).predictions()
-    after = jp.sweep(
-        model, np.where(changed[:, None], 1e6, X), np.where(changed, 1e6, y), cv=cv
-    ).predictions()
+    after = jp.sweep(model, np.where(changed[:, None], 1e6, X), np.where(changed, 1e6, y), cv=cv).predictions()
     assert before[1:].equals(after[1:])
 
 
@@ -119,9 +108,7 @@ def test_failures_have_a_status_and_are_never_chosen(problem, route):
 
 def test_frames_edges_lists_and_scikit_learn_models(problem):
     X, y, _ = problem
-    result = jp.sweep(
-        linear_model.Ridge(), X, y, cv=SEVEN, grid={"estimator.alpha": [1.0, 10.0, 100.0]}, progress=True
-    )
+    result = jp.sweep(linear_model.Ridge(), X, y, cv=SEVEN, grid={"estimator.alpha": [1.0, 10.0, 100.0]}, progress=True)
     table = result.to_frame()
     assert len(table) == 21 and set(table["status"]) == {"ok"} and result.edges() == ["estimator.alpha"]
     expected = GridSearchCV(linear_model.Ridge(), {"alpha": [10.0]}, cv=SEVEN).fit(X, y).best_score_
@@ -148,9 +135,7 @@ def test_a_sweep_resumes_and_never_reuses_another_ones_chunks(problem, tmp_path,
 
     def run(model=jp.KernelRidge(), y=y, grid=GRID):  # noqa: B008
         calls.clear()
-        return jp.sweep(
-            model, X, y, grid=grid, route="path", memory=5000, executor=1, checkpoint=tmp_path
-        ).score("mae")
+        return jp.sweep(model, X, y, grid=grid, route="path", memory=5000, executor=1, checkpoint=tmp_path).score("mae")
 
     monkeypatch.setattr(Chunk, "run", counted)
     with pytest.raises(KeyboardInterrupt):

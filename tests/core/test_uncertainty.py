@@ -17,9 +17,7 @@ def test_cv_plus_matches_mapie(problem):
     regression = pytest.importorskip("mapie.regression")
     X, y, new = problem
     folds = PredefinedSplit(jp.splits.KFold(5).make(60).test.argmax(axis=0))
-    theirs = regression.CrossConformalRegressor(
-        linear_model.Lasso(0.01, tol=1e-12), 0.9, method="plus", cv=folds
-    )
+    theirs = regression.CrossConformalRegressor(linear_model.Lasso(0.01, tol=1e-12), 0.9, method="plus", cv=folds)
     expected = theirs.fit_conformalize(X, y).predict_interval(new)[1][..., 0]
     np.testing.assert_allclose(
         np.transpose(jp.Conformal(jp.Lasso(0.01)).fit(X, y).predict_interval(new)), expected, rtol=1e-8

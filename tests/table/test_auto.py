@@ -13,17 +13,11 @@ def test_compressed_rows_give_the_plain_gps_likelihood_and_held_out_predictions(
     table, random = salts.sample(90, random_state=0), np.random.default_rng(0)
     systems, system = Systems.of([table["cation"].tolist(), table["anion"].tolist()], np.empty((90, 0)))
     T = table["T"].to_numpy()
-    rows = Rows(
-        system, StateBasis.of(T, None, 90)(T, None, 90), random.normal(size=90), random.uniform(0.5, 2, 90)
-    )
+    rows = Rows(system, StateBasis.of(T, None, 90)(T, None, 90), random.normal(size=90), random.uniform(0.5, 2, 90))
     theta = {
-        name: value + 0.3 * random.normal(size=value.shape)
-        for name, value in learning.default(systems, rows).items()
+        name: value + 0.3 * random.normal(size=value.shape) for name, value in learning.default(systems, rows).items()
     }
-    kernels, noise = (
-        conditioning.kernels_between([theta], systems)[0],
-        covariance.noise_variance(theta) / rows.weight,
-    )
+    kernels, noise = (conditioning.kernels_between([theta], systems)[0], covariance.noise_variance(theta) / rows.weight)
     K = covariance.expand(theta, kernels, (system, rows.basis), (system, rows.basis))
 
     block = learning._blocks(systems, rows, summarise(rows), np.arange(systems.count))[0]
@@ -64,8 +58,7 @@ def test_a_rows_own_target_does_not_reach_its_held_out_prediction(numbers):
 
 def test_explanations_add_up(boiling_model, salt_model, salts):
     found = boiling_model.predict(
-        pd.DataFrame({"smiles": ["CCCCCCO", "bad", boiling_model.fitted.systems.smiles()[0][3]]}),
-        explain=True,
+        pd.DataFrame({"smiles": ["CCCCCCO", "bad", boiling_model.fitted.systems.smiles()[0][3]]}), explain=True
     )
     np.testing.assert_allclose(found.filter(like="share").sum(axis=1, min_count=1), found["prediction"])
     assert found["nearest 1"][2] == found["smiles"][2]
@@ -85,14 +78,10 @@ def test_salts_are_smooth_in_temperature_and_shrug_off_a_gross_error(salts, salt
 
 
 def test_one_column_of_salts_in_either_order(salts, salt_model):
-    joined = np.where(
-        salts.index % 2, salts["cation"] + "." + salts["anion"], salts["anion"] + "." + salts["cation"]
-    )
+    joined = np.where(salts.index % 2, salts["cation"] + "." + salts["anion"], salts["anion"] + "." + salts["cation"])
     table = salts.assign(il=joined)
     model = jp.fit(table, "viscosity", smiles="il", temperature="T")
-    np.testing.assert_allclose(
-        model.predict(table)["prediction"], salt_model.predict(salts)["prediction"], rtol=1e-6
-    )
+    np.testing.assert_allclose(model.predict(table)["prediction"], salt_model.predict(salts)["prediction"], rtol=1e-6)
     assert "not a salt" in model.predict(table[:1].assign(il="CCO"))["note"].item()
 
 
@@ -102,15 +91,11 @@ def test_screening(salts, salt_model):
     best = salts.query("`T` == 285").nsmallest(1, "true").iloc[0]
     assert ranked.iloc[0][["cation", "anion"]].tolist() == [best["cation"], best["anion"]]
     assert (
-        len(ranked) == 26
-        and ranked["prediction"][:24].is_monotonic_increasing
-        and "charge of -1" in ranked["note"][25]
+        len(ranked) == 26 and ranked["prediction"][:24].is_monotonic_increasing and "charge of -1" in ranked["note"][25]
     )
     limit = ranked["prediction"][5]
     likely = jp.screen(salt_model, cations[:6], anions, temperature=285, below=limit, top=6)
-    assert len(likely) == 6 and likely["probability"].iloc[[0, 5]].tolist() == pytest.approx(
-        [1, 0.5], abs=0.01
-    )
+    assert len(likely) == 6 and likely["probability"].iloc[[0, 5]].tolist() == pytest.approx([1, 0.5], abs=0.01)
     with pytest.raises(jp.InputError, match="needs a temperature"):
         jp.screen(salt_model, cations, anions)
 
@@ -121,9 +106,9 @@ def test_twenty_rows_and_molecules_with_a_numeric_input():
     )
     table["y"] = 2 * table["smiles"].str.len() + 5 * table["x"]
     model = jp.fit(table, "y", smiles="smiles", features="x")
-    assert model.predict(pd.DataFrame({"smiles": ["C" * 14 + "O"], "x": [0.5]}))[
-        "prediction"
-    ].item() == pytest.approx(32.5, abs=1.5)
+    assert model.predict(pd.DataFrame({"smiles": ["C" * 14 + "O"], "x": [0.5]}))["prediction"].item() == pytest.approx(
+        32.5, abs=1.5
+    )
 
 
 def test_inducing_points_agree_with_the_exact_model():

@@ -47,8 +47,7 @@ def test_worker_processes_give_rdkits_values(boiling, monkeypatch):
     monkeypatch.setattr("jaxprop.chem.featuriser._PARALLEL_MILLISECONDS", 0)
     smiles = [f"{text}.O" for text in boiling["smiles"][:30]]
     np.testing.assert_allclose(
-        chem.RDKitDescriptors()(smiles)["rdkit.MolWt"],
-        [Descriptors.MolWt(Chem.MolFromSmiles(s)) for s in smiles],
+        chem.RDKitDescriptors()(smiles)["rdkit.MolWt"], [Descriptors.MolWt(Chem.MolFromSmiles(s)) for s in smiles]
     )
     assert chem.AtomPairCounts()(["CCCC"]).sum(axis=1).item() == 6
     assert chem.MordredDescriptors()(["C[NH3+]"])["mordred.nH"].item() == 6
@@ -70,13 +69,8 @@ def test_groups_have_names_and_orders_and_flag_what_they_do_not_cover():
 def test_sparse_similarities_match_rdkit_for_new_substructures_too(boiling):
     old, new = chem.canonical(boiling["smiles"][:40]), chem.canonical(boiling["smiles"][200:206])
     training = Molecules.of(old)
-    found = Molecules.of(new, training).against(np.array([0, 1, 2, 3, 4, 5, 0]), training, np.arange(40))[
-        "morgan"
-    ]
-    prints = [
-        morgan_generator(2).GetSparseCountFingerprint(Chem.MolFromSmiles(text))
-        for text in old + new + new[:1]
-    ]
+    found = Molecules.of(new, training).against(np.array([0, 1, 2, 3, 4, 5, 0]), training, np.arange(40))["morgan"]
+    prints = [morgan_generator(2).GetSparseCountFingerprint(Chem.MolFromSmiles(text)) for text in old + new + new[:1]]
     np.testing.assert_allclose(
         found, [[DataStructs.TanimotoSimilarity(a, b) for b in prints[:40]] for a in prints[40:]]
     )
@@ -87,11 +81,7 @@ def test_scaffold_and_cluster_splits_vary_and_spread_acyclic_molecules(boiling, 
     groups = chem.group_by(boiling["smiles"], kind)
     first, second = (jp.splits.KFold(seed=seed).make(len(groups), groups).test for seed in (0, 1))
     acyclic = ~boiling["smiles"].str.contains("1").to_numpy()
-    assert (
-        len(set(groups)) < len(groups)
-        and (first != second).any()
-        and first[:, acyclic].any(axis=1).sum() >= 4
-    )
+    assert len(set(groups)) < len(groups) and (first != second).any() and first[:, acyclic].any(axis=1).sum() >= 4
 
 
 def test_grouping_molecules_and_salts():

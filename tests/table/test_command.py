@@ -7,26 +7,20 @@ import jaxprop as jp
 def test_the_main_job(command, tmp_path, boiling, boiling_model):
     assert "CRC Handbook" in command("example")
     boiling[::7].to_excel(tmp_path / "train.xlsx", index=False)
-    printed = command(
-        "fit", "train.xlsx", "--target", "BOILING_POINT_K", "--smiles", "smiles", "--out", "model"
-    )
+    printed = command("fit", "train.xlsx", "--target", "BOILING_POINT_K", "--smiles", "smiles", "--out", "model")
     assert "Held-out error" in printed and "Mean baseline" in printed and "Coverage" in printed
     (tmp_path / "new.csv").write_text("smiles\nCCO\nC1CC\n\nCCC\n")
     assert "4 rows, 2 with no value" in command("predict", "model", "new.csv", "--out", "out.csv")
     found = pd.read_csv(tmp_path / "out.csv")
     assert list(found) == ["smiles", "prediction", "std", "lower", "upper", "in_domain", "note"]
-    np.testing.assert_allclose(
-        found["prediction"], boiling_model.predict(found[["smiles"]])["prediction"], rtol=1e-5
-    )
+    np.testing.assert_allclose(found["prediction"], boiling_model.predict(found[["smiles"]])["prediction"], rtol=1e-5)
 
 
 def test_errors_are_messages_and_destroy_nothing(command, tmp_path, numbers, boiling_model):
     numbers.to_csv(tmp_path / "t.csv", index=False)
     boiling_model.save(tmp_path / "model")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    assert "There are: 'a', 'b', 'c', 'y'" in command(
-        "fit", "t.csv", "--target", "z\x1b", "--out", "model", fails=True
-    )
+    assert "There are: 'a', 'b', 'c', 'y'" in command("fit", "t.csv", "--target", "z\x1b", "--out", "model", fails=True)
     assert "overwrite the input" in command("fit", "t.csv", "--target", "y", "--out", "./t.csv", fails=True)
     assert "not a jaxprop model" in command("predict", "t.csv", "t.csv", "--out", "p.csv", fails=True)
     assert "no column 'smiles'" in command("predict", "model", "t.csv", "--out", "p.csv", fails=True)
@@ -34,7 +28,9 @@ def test_errors_are_messages_and_destroy_nothing(command, tmp_path, numbers, boi
 
 
 def test_help_imports_nothing_heavy(python):
-    code = "import sys, jaxprop.cli.commands; print([m for m in ('jax', 'numpy', 'pandas', 'rdkit') if m in sys.modules])"
+    code = (
+        "import sys, jaxprop.cli.commands; print([m for m in ('jax', 'numpy', 'pandas', 'rdkit') if m in sys.modules])"
+    )
     assert python(code).strip() == "[]"
 
 
@@ -63,9 +59,9 @@ def test_sweep(command, tmp_path, numbers):
 
 def test_compare_ranks_and_escapes(command, tmp_path, numbers):
     target = "<script>alert(1)</script> $\\x$"
-    table = numbers.assign(
-        label="<img src=x onerror=alert(1)>", s=0.05, **{"=rival$^$": numbers["y"] + 1}
-    ).rename(columns={"y": target})
+    table = numbers.assign(label="<img src=x onerror=alert(1)>", s=0.05, **{"=rival$^$": numbers["y"] + 1}).rename(
+        columns={"y": target}
+    )
     table.to_csv(tmp_path / "t.csv", index=False)
     inputs = ("--feature", "a", "--feature", "b", "--sigma", "s", "--competitor", "=rival$^$")
     printed = command(
@@ -73,23 +69,17 @@ def test_compare_ranks_and_escapes(command, tmp_path, numbers):
     )
     assert "The best model is krr" in printed and "noise floor is an MAE" in printed
     ranking = pd.read_csv(tmp_path / "out/ranking.csv")
-    assert ranking["model"].tolist() == ["krr", "knn", "mean", "'=rival$^$"] and set(
-        jp.metrics.PROTOCOL
-    ) <= set(ranking)
-    page = (tmp_path / "out/report.html").read_text()
-    assert (
-        "<script" not in page
-        and "<img src=x" not in page
-        and "&lt;img src=x" in page
-        and 'src="http' not in page
+    assert ranking["model"].tolist() == ["krr", "knn", "mean", "'=rival$^$"] and set(jp.metrics.PROTOCOL) <= set(
+        ranking
     )
+    page = (tmp_path / "out/report.html").read_text()
+    assert "<script" not in page and "<img src=x" not in page and "&lt;img src=x" in page and 'src="http' not in page
     assert len(pd.read_csv(tmp_path / "out/scores.csv")) == 40
 
 
 def test_a_report_draws_the_worst_molecules(boiling, tmp_path):
     jp.write_report(
-        jp.compare(boiling[::7], "boiling_point_K", models=["lasso"], split="scaffold"),
-        tmp_path / "report.html",
+        jp.compare(boiling[::7], "boiling_point_K", models=["lasso"], split="scaffold"), tmp_path / "report.html"
     )
     page = (tmp_path / "report.html").read_text()
     assert page.count("image/svg+xml") == 10 and "unseen scaffolds" in page

@@ -20,8 +20,10 @@ QUICK = [
     e.RandomForestRegressor(5),
 ]
 SLOW = [
-    e.Regressor(), e.GaussianProcessRegressor(), e.SparseGaussianProcessRegressor(), e.SVRRegressor(), e.LinearSVRRegressor(),
-    e.MLPRegressor(8), e.AutoRegressor(), e.GPWPRegressor(), e.LassoMLPRegressor(bootstraps=5, draws=0, members=2, steps=30), e.MoleculeTransformer(),
+    e.Regressor(), e.GaussianProcessRegressor(), e.SparseGaussianProcessRegressor(), e.SVRRegressor(),
+    e.LinearSVRRegressor(),
+    e.MLPRegressor(8), e.AutoRegressor(), e.GPWPRegressor(),
+    e.LassoMLPRegressor(bootstraps=5, draws=0, members=2, steps=30), e.MoleculeTransformer(),
 ]  # fmt: skip
 
 
@@ -34,9 +36,7 @@ SLOW = [
 def test_scikit_learns_checks(estimator):
     results = check_estimator(estimator, on_fail=None)
     assert {
-        found["check_name"]: repr(found["exception"])[:300]
-        for found in results
-        if found["status"] == "failed"
+        found["check_name"]: repr(found["exception"])[:300] for found in results if found["status"] == "failed"
     } == {}
 
 
@@ -56,9 +56,7 @@ def test_errors_and_groups_are_routed(problem):
         theirs = cross_validate(
             make_pipeline(StandardScaler(), e.GaussianProcessRegressor()), X, y, cv=GroupKFold(3), params=rows
         )
-    ours = jp.sweep(
-        jp.Pipeline(jp.transforms.Standardise(), jp.GaussianProcess()), X, y, cv=GroupKFold(3), **rows
-    )
+    ours = jp.sweep(jp.Pipeline(jp.transforms.Standardise(), jp.GaussianProcess()), X, y, cv=GroupKFold(3), **rows)
     np.testing.assert_allclose(theirs["test_score"], ours.score("r2"), rtol=1e-5)
 
 
@@ -66,9 +64,7 @@ def test_mapie_as_a_client_of_a_pipeline_from_smiles(boiling):
     smiles, y = boiling[["smiles"]], boiling["boiling_point_K"]
     model = make_pipeline(e.MoleculeTransformer(), SimpleImputer(), StandardScaler(), e.LassoRegressor(1.0))
     mapie = (
-        SplitConformalRegressor(model, 0.9, prefit=False)
-        .fit(smiles[::2], y[::2])
-        .conformalize(smiles[1::4], y[1::4])
+        SplitConformalRegressor(model, 0.9, prefit=False).fit(smiles[::2], y[::2]).conformalize(smiles[1::4], y[1::4])
     )
     lower, upper = mapie.predict_interval(smiles[3::4])[1][..., 0].T
     assert y[3::4].between(lower, upper).mean() > 0.8 and np.mean(upper - lower) < 2 * y.std()

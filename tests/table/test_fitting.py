@@ -13,16 +13,11 @@ def test_predict_keeps_every_row_and_says_why(boiling_model):
     found = boiling_model.predict(table)
     assert found.index.equals(table.index) and list(found)[:2] == ["note_input", " Smiles"]
     assert found["prediction"].notna().tolist() == [True, False, False, True, True]
-    assert [
-        "valid" in found["note"].iloc[1],
-        "empty" in found["note"].iloc[2],
-        "Na" in found["note"].iloc[4],
-    ] == [True] * 3
+    assert ["valid" in found["note"].iloc[1], "empty" in found["note"].iloc[2], "Na" in found["note"].iloc[4]] == [
+        True
+    ] * 3
     assert not found["in_domain"].iloc[[1, 2, 4]].any()
-    assert (
-        len(boiling_model.predict(table[:0])) == 0
-        and boiling_model.predict(table[1:3])["prediction"].isna().all()
-    )
+    assert len(boiling_model.predict(table[:0])) == 0 and boiling_model.predict(table[1:3])["prediction"].isna().all()
 
 
 def test_unusable_rows_are_listed(numbers):
@@ -67,10 +62,7 @@ def test_one_molecule_stays_in_one_group_whatever_its_label():
         }
     )
     training = prepare(table, "y")
-    assert (
-        training.inputs.columns == ("smiles",)
-        and training.groups[0] == training.groups[1] != training.groups[2]
-    )
+    assert training.inputs.columns == ("smiles",) and training.groups[0] == training.groups[1] != training.groups[2]
     assert len(set(prepare(table, "y", group="lab").groups[:3])) == 1
 
 

@@ -92,8 +92,6 @@ def test_a_dropped_descriptor_is_named(boiling_model, tmp_path, monkeypatch):
     from rdkit.Chem import Descriptors
 
     boiling_model.save(tmp_path / "model")
-    monkeypatch.setattr(
-        Descriptors, "descList", [entry for entry in Descriptors.descList if entry[0] != "TPSA"]
-    )
+    monkeypatch.setattr(Descriptors, "descList", [entry for entry in Descriptors.descList if entry[0] != "TPSA"])
     with pytest.raises(jp.ModelFileError, match="TPSA"):
         jp.load(tmp_path / "model")

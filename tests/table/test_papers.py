@@ -28,9 +28,7 @@ def test_isomers_keep_the_row_nearest_their_mean():
 def test_gp_wp_from_smiles_flags_uncovered_molecules_and_unseen_groups():
     table = pd.DataFrame({"smiles": ["C" * n + end for n in range(2, 9) for end in "OC"] + ["CC[Xe]"]})
     table["y"] = (
-        table["smiles"].str.len()
-        + 3 * table["smiles"].str.count("O")
-        + np.random.default_rng(0).random(15) / 5
+        table["smiles"].str.len() + 3 * table["smiles"].str.count("O") + np.random.default_rng(0).random(15) / 5
     )
     model = jp.fit(table, "y", model="gp-wp")
     assert "don't cover" in model.summary.skipped["14"] and "prior was chosen" in str(model.summary)
@@ -57,15 +55,11 @@ def test_selection_finds_the_features_that_matter(sparse_problem):
     curve = jp.feature_curve(X, y, found.order)
     train, test = next(iter(jp.splits.KFold().make(180)))
     two = X[["x7", "x20"]].to_numpy()
-    expected = np.mean(
-        (linear_model.LinearRegression().fit(two[train], y[train]).predict(two[test]) - y[test]) ** 2
-    )
+    expected = np.mean((linear_model.LinearRegression().fit(two[train], y[train]).predict(two[test]) - y[test]) ** 2)
     assert curve.count == 3 and curve.errors[0, 1] == pytest.approx(expected, rel=0.01)
     paths = jp.coefficient_paths(X, y, [0.01, 1.0])
     np.testing.assert_allclose(
-        paths.loc[1.0],
-        linear_model.Lasso(1.0, tol=1e-10).fit((X - X.mean()) / X.std(ddof=0), y).coef_,
-        atol=1e-7,
+        paths.loc[1.0], linear_model.Lasso(1.0, tol=1e-10).fit((X - X.mean()) / X.std(ddof=0), y).coef_, atol=1e-7
     )
 
 
@@ -83,8 +77,6 @@ def test_the_ionic_design_has_the_papers_terms(salts):
 
     X = candidate(
         "lasso-mlp",
-        prepare(
-            salts.assign(P=101.0), "viscosity", smiles=["cation", "anion"], temperature="T", pressure="P"
-        ),
+        prepare(salts.assign(P=101.0), "viscosity", smiles=["cation", "anion"], temperature="T", pressure="P"),
     ).X
     assert list(X)[-5:] == ["T", "P", "1/T", "T²", "ln T"] and X["anion.nH"].iloc[-1] == 3

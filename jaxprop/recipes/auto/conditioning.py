@@ -26,15 +26,8 @@ def tiles(left: Systems, right: Systems, training: bool = False) -> Any:
     height, width = (coarse(even_size(side.count, BLOCK)) for side in (left, right))
     for top in range(0, left.count, height):
         for edge in range(0, top + 1 if training else right.count, width):
-            rows, columns = (
-                slice(top, min(top + height, left.count)),
-                slice(edge, min(edge + width, right.count)),
-            )
-            yield (
-                rows,
-                columns,
-                left.take(rows).padded(height).against(right.take(columns).padded(width), training),
-            )
+            rows, columns = (slice(top, min(top + height, left.count)), slice(edge, min(edge + width, right.count)))
+            yield (rows, columns, left.take(rows).padded(height).against(right.take(columns).padded(width), training))
 
 
 def kernels_between(thetas: list[Theta], left: Systems, right: Systems | None = None) -> list[Kernels]:
@@ -44,9 +37,7 @@ def kernels_between(thetas: list[Theta], left: Systems, right: Systems | None = 
         for place, theta in enumerate(thetas):
             parts = covariance.system_kernels(theta, pairs)
             shape = (left.count, (right or left).count)
-            found[place] = found[place] or tuple(
-                None if p is None else np.empty(shape, p.dtype) for p in parts
-            )
+            found[place] = found[place] or tuple(None if p is None else np.empty(shape, p.dtype) for p in parts)
             for whole, part in zip(found[place], parts, strict=True):
                 if part is not None:
                     whole[rows, columns] = part[: rows.stop - rows.start, : columns.stop - columns.start]
@@ -76,9 +67,7 @@ class Exact:
         K = np.empty((len(self.summary.y),) * 2)
         for start in range(0, len(K), 512):
             part = slice(start, start + 512)
-            K[part] = covariance.expand(
-                theta, kernels, (self.summary.system[part], self.summary.basis[part]), observed
-            )
+            K[part] = covariance.expand(theta, kernels, (self.summary.system[part], self.summary.basis[part]), observed)
         K.flat[:: len(K) + 1] += self.noise + 1e-12 * K.diagonal()
         # LAPACK works in place here, where a compiled function would hold several copies of the matrix.
         factor, failed = linalg.lapack.dpotrf(K.T, lower=True, overwrite_a=True)
@@ -117,9 +106,7 @@ class Exact:
         return np.maximum(1 - (Q * Q).sum(axis=1), 0), ((Q @ within) * Q).sum(axis=1)
 
     def _residuals(self, error: np.ndarray, variance: np.ndarray) -> Residuals:
-        return Residuals(
-            error / np.sqrt(self.rows.weight), np.maximum(variance - self.noise, 0) / self.rows.weight
-        )
+        return Residuals(error / np.sqrt(self.rows.weight), np.maximum(variance - self.noise, 0) / self.rows.weight)
 
     def without_each_row(self) -> Residuals:
         outside, inside = self._diagonals(self._precision_blocks(self.summary.system, invert=False))

@@ -15,7 +15,7 @@ from jaxprop.numerics.precision import Array, eager, namespace
 #: Hyperparameters by name. Each is a departure from its default, so its prior is centred on zero.
 Theta = dict[str, Any]
 PRIOR_WIDTHS = {
-    "amplitude": 3.0, "length": 1.0, "relevance": 0.5, "numeric": 1.5, "noise": 3.0,
+    "amplitude": 3.0, "length": 1.0, "relevance": 0.35, "numeric": 1.5, "noise": 3.0,
     "slope amplitude": 1.0, "slopes": 2.0, "own slopes": 2.0, "coupling": 0.3,
 }  # fmt: skip
 _SUMS = {
@@ -32,30 +32,29 @@ _MEAN_VARIANCE = 1.0
 def prepare(pairs: dict[str, Any]) -> dict[str, Any]:
     """Add the distances that no hyperparameter changes."""
     components = [
-        fixed | {name: _distance(pairs, lambda side: side[name][place]) for name in ("descriptors", "bulk")}  # noqa: B023
+        fixed | {name: _distance(pairs, f"{name} {place}") for name in ("descriptors", "bulk")}
         for place, fixed in enumerate(pairs["components"])
     ]
     return pairs | {"components": components}
 
 
-def _distance(pairs: dict[str, Any], pick: Any, weights: Any = 1.0) -> Array:
+def _distance(pairs: dict[str, Any], name: str, weights: Any = 1.0) -> Array:
     """Squared distances, about 1 for a typical pair of standardised rows."""
     if pairs["right"] is None:
         return jnp.zeros(len(pairs["same"]))
-    left, right = pick(pairs["left"]), pick(pairs["right"])
+    left, right = pairs["left"][name], pairs["right"][name]
     scale = weights / math.sqrt(2 * left.shape[1])
     return scaled_distances(left * scale, right * scale)
 
 
 def terms(theta: Theta, pairs: dict[str, Any]) -> dict[str, Array]:
     """Each term of the kernel between systems, before its amplitude. A name starts with its component."""
-    found, smooth = {}, []
+    found: dict[str, Any] = {}
+    smooth = []
     for place, fixed in enumerate(pairs["components"]):
         reach = jnp.exp(2 * theta["length"][place]) / 3
         plain = Matern32().profile(fixed["descriptors"] * reach[0])
-        relevant = _distance(
-            pairs, lambda side: side["descriptors"][place], jnp.exp(theta["relevance"][place])
-        )  # noqa: B023
+        relevant = _distance(pairs, f"descriptors {place}", jnp.exp(theta["relevance"][place]))
         smooth.append(Matern32().profile(relevant * reach[1]))
         own = {label: fixed[name] for name, label in _SUMS.items()} | {
             "descriptors": plain,
@@ -76,7 +75,7 @@ def terms(theta: Theta, pairs: dict[str, Any]) -> dict[str, Array]:
     left = pairs["left"]["numeric"]
     if left.shape[1]:
         weights = jnp.exp(theta["numeric"] + theta["length"][-1, 0])
-        found["inputs"] = Matern52().profile(_distance(pairs, lambda side: side["numeric"], weights))
+        found["inputs"] = Matern52().profile(_distance(pairs, "numeric", weights))
         dot = jnp.sum(left * left, axis=1) if pairs["right"] is None else left @ pairs["right"]["numeric"].T
         found["linear in inputs"] = dot / left.shape[1]
         if smooth:
@@ -89,15 +88,13 @@ def initial(pairs: dict[str, Any], functions: int) -> Theta:
     features, components = pairs["left"], len(pairs["components"])
     theta = {
         "length": np.zeros((components + 1, 4)),
-        "relevance": np.zeros((components, features["descriptors"][0].shape[1] if components else 0)),
+        "relevance": np.zeros((components, features["descriptors 0"].shape[1] if components else 0)),
         "numeric": np.zeros(features["numeric"].shape[1]),
         "noise": np.zeros(2),
     }
     count = len(jax.eval_shape(lambda theta, pairs: terms(theta, prepare(pairs)), theta, pairs))
     slopes = {name: np.zeros(functions - 1) for name in ("slopes", "own slopes", "coupling")}
-    return (
-        theta | slopes | {"amplitude": np.zeros(count), "slope amplitude": np.zeros(count * (functions > 1))}
-    )
+    return theta | slopes | {"amplitude": np.zeros(count), "slope amplitude": np.zeros(count * (functions > 1))}
 
 
 def noise_variance(theta: Theta) -> Any:
@@ -111,8 +108,7 @@ def weighted_terms(theta: Theta, pairs: dict[str, Any]) -> dict[str, tuple[Array
     level = jnp.exp(theta["amplitude"]) / max(len(found), 1)
     slope = level * jnp.exp(theta["slope amplitude"]) if state else None
     parts = {
-        name: (level[i] * K, None if slope is None else slope[i] * K, None)
-        for i, (name, K) in enumerate(found.items())
+        name: (level[i] * K, None if slope is None else slope[i] * K, None) for i, (name, K) in enumerate(found.items())
     }
     own = 0.01 * jnp.exp(theta["noise"][1]) * pairs["same"]
     return parts | {"this system": (own, None, pairs["same"] if state else None)}
@@ -126,11 +122,7 @@ def between_systems(theta: Theta, pairs: dict[str, Any]) -> tuple[Array, Any, An
 
 
 def expand(
-    theta: Theta,
-    kernels: tuple[Any, Any, Any],
-    left: tuple[Any, Any],
-    right: tuple[Any, Any] | None,
-    mean: bool = True,
+    theta: Theta, kernels: tuple[Any, Any, Any], left: tuple[Any, Any], right: tuple[Any, Any] | None, mean: bool = True
 ) -> Any:
     """The covariance of observations, each a system and its basis functions; with no `right`, their variance.
 

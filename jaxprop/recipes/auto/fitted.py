@@ -100,9 +100,7 @@ class FittedAuto(HostFitted):
         systems, located = self._locate(X)
         cross, extra, known = self._cross(systems, located)
         prior = prior_variance(self.theta, systems, *located) + extra
-        variance = _variance(
-            self.posterior, pad_rows(cross, coarse(len(X))), pad_rows(prior, coarse(len(X)))
-        )[: len(X)]
+        variance = _variance(self.posterior, pad_rows(cross, coarse(len(X))), pad_rows(prior, coarse(len(X))))[: len(X)]
         # A new temperature for a known system is another kind of question, with other errors.
         factors = [
             found.factor(level) if found else 1.0
@@ -120,9 +118,7 @@ class FittedAuto(HostFitted):
         The shares sum to the prediction, or to its natural logarithm if `log`.
         """
         X = self.check_inputs(X)
-        return pd.concat(
-            [self._explain(X[start : start + 512], neighbours) for start in range(0, len(X), 512)]
-        )
+        return pd.concat([self._explain(X[start : start + 512], neighbours) for start in range(0, len(X), 512)])
 
     def _explain(self, X: pd.DataFrame, neighbours: int) -> pd.DataFrame:
         systems, (system, basis) = self._locate(X)
@@ -132,9 +128,7 @@ class FittedAuto(HostFitted):
             own = (self.observed[0] >= columns.start) & (self.observed[0] < columns.stop)
             observed = (self.observed[0][own] - columns.start, self.observed[1][own])
             parts = covariance.term_kernels(self.theta, pairs)
-            level[:, columns] = sum(part[0] for part in parts.values())[
-                : rows.stop, : columns.stop - columns.start
-            ]  # type: ignore[index]
+            level[:, columns] = sum(part[0] for part in parts.values())[: rows.stop, : columns.stop - columns.start]  # type: ignore[index]
             if self.oddness is not None:
                 own_level, _, same = parts["this system"]
                 oddness = pad_rows(self.oddness[columns], same.shape[1])
@@ -149,26 +143,19 @@ class FittedAuto(HostFitted):
         for name, share in shares.items():
             place, _, rest = name.partition(": ")
             several = len(self.model.smiles) > 1
-            table[
-                f"share: {self.model.smiles[int(place)] + ' ' if several and rest else ''}{rest or name}"
-            ] = share
+            table[f"share: {self.model.smiles[int(place)] + ' ' if several and rest else ''}{rest or name}"] = share
         return table
 
     def _neighbours(self, systems: Systems, level: np.ndarray, count: int) -> pd.DataFrame:
         """The training systems whose values the kernel expects to differ least from each of these."""
         own = covariance.system_kernels(self.theta, self.systems.with_themselves())[0]
         nearest = np.argsort(own - 2 * level, axis=1)[:, :count]
-        numeric = self.systems.numeric * self.systems.scaling.scale + self.systems.scaling.centre  # type: ignore[operator]
+        numeric = self.systems.numeric * self.systems.scaling.scale + self.systems.scaling.centre
         smiles = self.systems.smiles()
 
         def label(index: int) -> str:
             return " ".join(
-                [
-                    ".".join(texts[index] for texts in smiles),
-                    *(f"{value:.4g}" for value in numeric[index][:12]),
-                ]
+                [".".join(texts[index] for texts in smiles), *(f"{value:.4g}" for value in numeric[index][:12])]
             ).strip()
 
-        return pd.DataFrame(
-            {f"nearest {rank + 1}": list(map(label, column)) for rank, column in enumerate(nearest.T)}
-        )
+        return pd.DataFrame({f"nearest {rank + 1}": list(map(label, column)) for rank, column in enumerate(nearest.T)})

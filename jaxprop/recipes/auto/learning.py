@@ -40,7 +40,7 @@ def _blocks(systems: Systems, rows: Rows, summary: Summary, chosen: np.ndarray) 
     count = -(-sizes[chosen].sum() // BLOCK)
     if count > 1 and systems.molecules:
         # Neighbours say most about short length scales, so similar molecules share a block.
-        features = np.hstack(systems.take(chosen).features()["descriptors"])
+        features = np.hstack([v for name, v in systems.take(chosen).features().items() if "descriptors" in name])
         features -= features.mean(axis=0)
         chosen = chosen[np.argsort(features @ np.linalg.eigh(features.T @ features)[1][:, -1])]
     block_of = (np.cumsum(sizes[chosen]) - 1) * count // sizes[chosen].sum()
@@ -104,12 +104,8 @@ def learn(systems: Systems, rows: Rows, summary: Summary, chosen: np.ndarray) ->
     options = {"maxfun": _EVALUATIONS, "maxcor": 30, "ftol": 1e-5}
     limits = np.column_stack([-5 * widths / units, 5 * widths / units])
     # Rows from one source share their error and their nominal pressure, which must not pass for a steep slope.
-    limits[np.repeat(np.char.endswith(names, "slopes"), np.diff(ends, prepend=0)), 1] = (
-        _STEEPEST / sharp["slopes"]
-    )
+    limits[np.repeat(np.char.endswith(names, "slopes"), np.diff(ends, prepend=0)), 1] = _STEEPEST / sharp["slopes"]
     limits[-1] = -np.inf, np.inf  # with every variable bounded, the first step would not be normalised
     return unpack(
-        minimize(
-            objective, np.zeros(len(widths)), jac=True, method="L-BFGS-B", bounds=limits, options=options
-        ).x
+        minimize(objective, np.zeros(len(widths)), jac=True, method="L-BFGS-B", bounds=limits, options=options).x
     )

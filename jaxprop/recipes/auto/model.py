@@ -27,7 +27,9 @@ from jaxprop.workers import thread_map
 
 _LEARNING_BLOCKS = 4
 _SPARE_ROWS = 500
-ROUNDS = 3
+_ROUNDS = 3
+# A surprising row may be a real extreme, so the fit that trusts every row keeps this share.
+_TRUSTING = 0.3
 _FEW_ROWS = 256
 _INDUCING = 2 * learning.BLOCK
 
@@ -80,21 +82,16 @@ class Auto(HostModel):
 
     def check_inputs(self, X: Any) -> pd.DataFrame:
         if not isinstance(X, pd.DataFrame):
-            require(
-                not self.smiles or np.ndim(X) == 1, "With several columns and SMILES, X must be a DataFrame."
-            )
+            require(not self.smiles or np.ndim(X) == 1, "With several columns and SMILES, X must be a DataFrame.")
             X = pd.DataFrame({self.smiles[0]: list(X)}) if self.smiles else pd.DataFrame(check_matrix(X))
             if self.numeric is not None and not self.smiles and X.shape[1] == len(self.numeric):
                 X.columns = pd.Index(self.numeric)
         state = [name for name in (self.temperature, self.pressure) if name]
         named = [column(X, name).name for name in (*self.smiles, *state)]
-        numeric = (
-            [str(name) for name in X.columns if name not in named] if self.numeric is None else self.numeric
-        )
+        numeric = [str(name) for name in X.columns if name not in named] if self.numeric is None else self.numeric
         checked = {name: check_matrix(column(X, name))[:, 0] for name in (*numeric, *state)}
         require(
-            not self.temperature or np.all(checked[self.temperature] > 0),
-            "Temperatures must be in kelvin, above zero.",
+            not self.temperature or np.all(checked[self.temperature] > 0), "Temperatures must be in kelvin, above zero."
         )
         for name in self.smiles:
             from jaxprop.chem.molecules import canonical
@@ -129,9 +126,7 @@ class _Fit:
             weight = weight * np.median(variance) / variance
         self.systems, system = Systems.of(smiles, numeric)
         self.state = StateBasis.of(temperature, pressure, len(y))
-        self.rows = Rows(
-            system, self.state(temperature, pressure, len(y)), (y - self.centre) / self.scale, weight
-        )
+        self.rows = Rows(system, self.state(temperature, pressure, len(y)), (y - self.centre) / self.scale, weight)
         self.has_state = self.rows.basis.shape[1] > 1
         self.group_of_row = system if data.groups is None else merge_groups(system, data.groups)
         self.group = np.zeros(self.systems.count, int)
@@ -142,9 +137,7 @@ class _Fit:
         limit = self.model.exact_rows or (15_000 if self.systems.molecules else 6_000)
         if len(summary.y) > limit:
             return self._through_inducing_points(summary, min(_INDUCING, limit))
-        require_memory(
-            26.0 * len(summary.y) ** 2, f"An exact fit to {len(summary.y):,} rows", "Lower exact_rows."
-        )
+        require_memory(26.0 * len(summary.y) ** 2, f"An exact fit to {len(summary.y):,} rows", "Lower exact_rows.")
         return self._exactly(summary)
 
     def _learning_set(self, summary: Summary, most: int) -> tuple[np.ndarray, np.ndarray]:
@@ -159,21 +152,10 @@ class _Fit:
     def _fitted(self, theta: Theta, systems: Systems, observed: Any, posterior: Any) -> FittedAuto:
         noise = float(noise_variance(theta))
         return FittedAuto(
-            self.model,
-            theta,
-            self.state,
-            systems,
-            observed,
-            posterior,
-            self.centre,
-            self.scale,
-            noise,
-            self.log,
+            self.model, theta, self.state, systems, observed, posterior, self.centre, self.scale, noise, self.log
         )
 
-    def _discounted(
-        self, theta: Theta, kernels: Any, exact: Exact, rounds: int
-    ) -> tuple[Exact, np.ndarray | None]:
+    def _discounted(self, theta: Theta, kernels: Any, exact: Exact, rounds: int) -> tuple[Exact, np.ndarray | None]:
         surprise = None
         for _ in range(rounds * self.model.robust):
             rows, surprise = discount(self.rows, exact.without_each_row(), exact.noise)
@@ -184,7 +166,7 @@ class _Fit:
     def _loosen_odd_systems(self, theta: Theta, kernels: Any, exact: Exact) -> np.ndarray:
         """Add variance of its own to each system whose curve is off, so that it does not drag its neighbours."""
         extra = np.zeros(self.systems.count)
-        for _ in range(ROUNDS * self.model.robust):
+        for _ in range(_ROUNDS * self.model.robust):
             error, variance = exact.without_each_level(theta["coupling"])
             change = extra_variance(error, variance - extra) - extra
             kernels[0].flat[:: len(extra) + 1] += change
@@ -229,10 +211,17 @@ class _Fit:
             held_out.error[own], held_out.variance[own] = found.error[own], found.variance[own] + exact.noise
         by_row = exact.without_each_row() if self.has_state else None
         oddness = self._loosen_odd_systems(theta, kernels[0], exact) if self.has_state else None
+        plain = exact.posterior
         exact, surprise = self._discounted(theta, kernels[0], exact, 1 if len(summary.y) > 5000 else 2)
-        fitted = self._fitted(
-            theta, self.systems, (exact.summary.system, exact.summary.basis), exact.posterior
-        )
+        observed, posterior = (exact.summary.system, exact.summary.basis), exact.posterior
+        if not self.has_state:
+            # The variance stays the undiscounted fit's, as in the held-out errors that calibrate it.
+            weights = posterior.weights * (observed[1] / summary.basis)[:, 0]
+            observed, posterior = (
+                (summary.system, summary.basis),
+                replace(plain, weights=(1 - _TRUSTING) * weights + _TRUSTING * plain.weights),
+            )
+        fitted = self._fitted(theta, self.systems, observed, posterior)
         if by_row is not None and self.model.calibrate:
             predicted = self._predictive(Residuals(by_row.error, by_row.variance + exact.noise))
             fitted = replace(
@@ -252,17 +241,12 @@ class _Fit:
         logging.getLogger("jaxprop").info(
             "%d observations are summarised at %d inducing points.", len(summary.y), count
         )
-        chosen, spare = self._learning_set(
-            summary, min(_LEARNING_BLOCKS * learning.BLOCK, 3 * len(summary.y) // 4)
-        )
+        chosen, spare = self._learning_set(summary, min(_LEARNING_BLOCKS * learning.BLOCK, 3 * len(summary.y) // 4))
         theta = learning.learn(self.systems, self.rows, summary, chosen)
         tested = spare[np.isin(self.group[spare], self.group[spare[: min(2000, len(summary.y) // 10)]])]
         aside = np.isin(summary.system, tested) & self.model.calibrate
         inducing = Inducing(
-            theta,
-            self.systems,
-            summary,
-            np.random.default_rng(self.seed).permutation(np.flatnonzero(~aside))[:count],
+            theta, self.systems, summary, np.random.default_rng(self.seed).permutation(np.flatnonzero(~aside))[:count]
         )
         fitted = self._fitted(
             theta, inducing.systems, (inducing.system, inducing.basis), inducing.add(np.flatnonzero(~aside))
@@ -271,7 +255,7 @@ class _Fit:
         if aside.any():
             own = np.isin(self.rows.system, tested)
             found = fitted.predict_distribution(self.data.X[own])
-            held_out.loc[own], held_out.scale[own] = found.loc, found.scale  # type: ignore[index]
+            held_out.loc[own], held_out.scale[own] = found.loc, found.scale
         return self._calibrated(replace(fitted, posterior=inducing.add(np.flatnonzero(aside))), held_out)
 
     def _predictive(self, residuals: Residuals) -> Predictive:
@@ -285,8 +269,5 @@ class _Fit:
             return replace(fitted, calibration=fitted.known_calibration, held_out=fitted.held_out_by_row)
         calibration = Calibration(scores[known])
         return replace(
-            fitted,
-            calibration=calibration,
-            held_out=held_out,
-            coverage=calibration.coverage(self.group_of_row[known]),
+            fitted, calibration=calibration, held_out=held_out, coverage=calibration.coverage(self.group_of_row[known])
         )

@@ -10,7 +10,7 @@ from jaxprop.chem.descriptors import RDKitDescriptors
 from jaxprop.chem.graph import REACHES, GraphFeatures
 from jaxprop.kernels.molecular import overlap
 from jaxprop.models.pipeline import Preparation, fit_steps
-from jaxprop.numerics.parameters import Module, replace, setting
+from jaxprop.numerics.parameters import Module, replace
 from jaxprop.transforms.inputs import Arcsinh, Impute, Standardise
 
 #: Compared by the min-max similarity of their counts.
@@ -52,16 +52,14 @@ class Counts(Module):
             )
         if vocabulary is None:
             vocabulary = np.union1d(token, [np.iinfo(np.int64).max])
-        place = np.searchsorted(vocabulary, token)
+        place = np.asarray(np.searchsorted(vocabulary, token))
         known = vocabulary[place] == token
         starts = np.searchsorted(row[known], np.arange(len(tallies) + 1))
         size = np.bincount(row, value**2, len(tallies))
         return cls(value[known].astype(np.float32), place[known].astype(np.int32), starts, size, vocabulary)
 
     def matrix(self) -> Any:
-        return sparse.csr_array(
-            (self.values, self.columns, self.starts), (len(self.size), len(self.vocabulary))
-        )
+        return sparse.csr_array((self.values, self.columns, self.starts), (len(self.size), len(self.vocabulary)))
 
 
 def _sparse_dot(A: Any, B: Any) -> np.ndarray:
@@ -80,7 +78,7 @@ class Molecules(Module):
     """
 
     smiles: list[str] = eqx.field(repr=False)
-    names: tuple[str, ...] = setting(repr=False)
+    names: tuple[str, ...] = eqx.field(static=True, repr=False)
     scaling: Preparation = eqx.field(repr=False)
     descriptors: np.ndarray
     counts: dict[str, Counts] = eqx.field(repr=False)
@@ -104,7 +102,7 @@ class Molecules(Module):
             kind: Counts.of(
                 [g.counts[kind] for g in graphs],
                 kind in SIMILAR,
-                training and training.counts[kind].vocabulary,
+                training.counts[kind].vocabulary if training else None,
             )
             for kind in SIMILAR + ADDITIVE
         }
@@ -117,8 +115,7 @@ class Molecules(Module):
         """Each molecule's dot product with itself."""
         sizes = {kind: counts.size[rows] for kind, counts in self.counts.items()}
         return sizes | {
-            reach: np.einsum("ij,ij->i", F[rows], F[rows], dtype=float)
-            for reach, F in self.environments.items()
+            reach: np.einsum("ij,ij->i", F[rows], F[rows], dtype=float) for reach, F in self.environments.items()
         }
 
     def _units(self) -> dict[str, float]:
@@ -129,11 +126,9 @@ class Molecules(Module):
             "average atom": max(2 * float(spread), 1.0)
         }
 
-    def _similarities(
-        self, dots: dict[str, Any], own: dict[str, Any], other: dict[str, Any]
-    ) -> dict[str, np.ndarray]:
+    def _similarities(self, dots: dict[str, Any], own: dict[str, Any], other: dict[str, Any]) -> dict[str, np.ndarray]:
         """From dot products and sizes, which include the atom counts and broadcast against each other."""
-        found = {kind: overlap(dots[kind], own[kind] + other[kind]) for kind in SIMILAR}
+        found: dict[str, Any] = {kind: overlap(dots[kind], own[kind] + other[kind]) for kind in SIMILAR}
         found |= {name: dots[name] / self.units[name] for name in (*ADDITIVE, *REACHES)}
         lengths = own["far"] / own["atoms"] ** 2 + other["far"] / other["atoms"] ** 2
         apart = lengths - 2 * dots["far"] / (own["atoms"] * other["atoms"])
@@ -153,11 +148,7 @@ class Molecules(Module):
         for reach, features in self.environments.items():
             A = features[a].astype(float)
             B = A if other is self and np.array_equal(a, b) else other.environments[reach][b].astype(float)
-            dots[reach], own[reach], theirs[reach] = (
-                A @ B.T,
-                np.einsum("ij,ij->i", A, A),
-                np.einsum("ij,ij->i", B, B),
-            )
+            dots[reach], own[reach], theirs[reach] = (A @ B.T, np.einsum("ij,ij->i", A, A), np.einsum("ij,ij->i", B, B))
         found = self._similarities(dots, {name: size[:, None] for name, size in own.items()}, theirs)
         return found if a is rows else {name: matrix[row][:, column] for name, matrix in found.items()}
 

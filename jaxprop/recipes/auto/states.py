@@ -48,14 +48,10 @@ class StateBasis(Module):
             terms += [(relative, 0.3), (np.arcsinh(10 * relative), 0.3)]
             if self.coldest is not None:
                 terms.append(((relative - 1) * (inverse - 0.85), 0.05))
-        return np.reshape([term for term, _ in terms], (len(terms), rows)).T, np.array(
-            [floor for _, floor in terms]
-        )
+        return np.reshape([term for term, _ in terms], (len(terms), rows)).T, np.array([floor for _, floor in terms])
 
     def __call__(self, temperature: np.ndarray | None, pressure: np.ndarray | None, rows: int) -> np.ndarray:
-        return np.column_stack(
-            [np.ones(rows), (self._raw(temperature, pressure, rows)[0] - self.centre) @ self.whiten]
-        )
+        return np.column_stack([np.ones(rows), (self._raw(temperature, pressure, rows)[0] - self.centre) @ self.whiten])
 
 
 class Rows(NamedTuple):
@@ -103,6 +99,4 @@ def summarise(rows: Rows) -> Summary:
         projection = sparse.csr_array(sparse.block_diag(blocks, "csr"))[np.argsort(np.concatenate(each))]
         system = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
     y = projection.T @ (root * rows.y)
-    return Summary(
-        system, projection.T @ (rows.basis * root[:, None]), y, projection, root * rows.y - projection @ y
-    )
+    return Summary(system, projection.T @ (rows.basis * root[:, None]), y, projection, root * rows.y - projection @ y)

@@ -36,7 +36,7 @@ class Systems(Module):
             from jaxprop.recipes.auto.molecules import Molecules
 
             code, distinct = pd.factorize(np.array(texts, object))
-            molecules.append(Molecules.of(distinct.tolist(), training and training.molecules[place]))
+            molecules.append(Molecules.of(distinct.tolist(), training.molecules[place] if training else None))
             codes.append(code)
         keys, system = np.unique(
             np.column_stack([*codes, numeric, np.zeros(len(numeric))]), axis=0, return_inverse=True
@@ -59,19 +59,14 @@ class Systems(Module):
 
     def smiles(self) -> list[np.ndarray]:
         """Each component's SMILES for each system."""
-        return [
-            np.array(bank.smiles, object)[rows]
-            for bank, rows in zip(self.molecules, self.molecule.T, strict=True)
-        ]
+        return [np.array(bank.smiles, object)[rows] for bank, rows in zip(self.molecules, self.molecule.T, strict=True)]
 
     def features(self) -> dict[str, Any]:
         """The inputs whose distances depend on hyperparameters."""
-        pairs = list(zip(self.molecules, self.molecule.T, strict=True))
-        descriptors, bulk = (
-            [bank.descriptors[rows] for bank, rows in pairs],
-            [bank.bulk(rows) for bank, rows in pairs],
-        )
-        return {"descriptors": descriptors, "bulk": bulk, "numeric": self.numeric}
+        found = {"numeric": self.numeric}
+        for place, (bank, rows) in enumerate(zip(self.molecules, self.molecule.T, strict=True)):
+            found |= {f"descriptors {place}": bank.descriptors[rows], f"bulk {place}": bank.bulk(rows)}
+        return found
 
     def against(self, other: "Systems", training: bool = False) -> dict[str, Any]:
         """The covariance's inputs for each pair of one of these systems and one of the others."""

@@ -11,9 +11,7 @@ from jaxprop.report.plots.style import ACCENT, INK, MUTED, axes, literal
 from jaxprop.uncertainty.checks import PredictiveCheck
 
 
-def prior_draws(
-    kernel: Kernel, X: Any, ax: Any = None, *, count: int = 6, along: int = 0, seed: int = 0
-) -> Any:
+def prior_draws(kernel: Kernel, X: Any, ax: Any = None, *, count: int = 6, along: int = 0, seed: int = 0) -> Any:
     """Functions drawn from the kernel at the rows of `X`, against one of its columns."""
     ax, x = axes(ax, xlabel="Input", ylabel="Prior draws"), as_rows(X)[:, along]
     values, vectors = np.linalg.eigh(kernel(X))

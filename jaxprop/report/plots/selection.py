@@ -25,9 +25,7 @@ def coefficients(found: Coefficients, ax: Any = None, *, count: int = 15) -> Any
     ax.hlines(range(len(table)), table["lower"], table["upper"], color=INK)
     ax.plot(table["mean"], range(len(table)), "o", color=INK)
     ax.axvline(0, color="black", linewidth=0.6)
-    ax.set_yticks(
-        range(len(table)), [f"{literal(name)} ({share:.0%})" for name, share in table["frequency"].items()]
-    )
+    ax.set_yticks(range(len(table)), [f"{literal(name)} ({share:.0%})" for name, share in table["frequency"].items()])
     ax.invert_yaxis()
     return ax
 

@@ -35,13 +35,7 @@ def heat_map(table: pd.DataFrame, ax: Any = None, *, form: str = "{:.3g}", colou
     for (row, place), value in np.ndenumerate(values):
         dark = np.mean(image.to_rgba(value)[:3]) < 0.55
         ax.text(
-            place,
-            row,
-            form.format(value),
-            ha="center",
-            va="center",
-            fontsize=8,
-            color="white" if dark else "black",
+            place, row, form.format(value), ha="center", va="center", fontsize=8, color="white" if dark else "black"
         )
     return ax
 
@@ -71,19 +65,12 @@ def errors(
 
 def _ticks(axis: Any, name: str, values: list[Any]) -> None:
     places = range(0, len(values), -(-len(values) // 5))
-    axis.set_ticks(
-        places, [f"{values[i]:.2g}" if isinstance(values[i], float) else literal(values[i]) for i in places]
-    )
+    axis.set_ticks(places, [f"{values[i]:.2g}" if isinstance(values[i], float) else literal(values[i]) for i in places])
     axis.set_label_text(literal(name))
 
 
 def landscape(
-    result: SweepResult,
-    ax: Any = None,
-    *,
-    metric: str = "mae",
-    part: str | None = None,
-    statistic: str = "mean",
+    result: SweepResult, ax: Any = None, *, metric: str = "mae", part: str | None = None, statistic: str = "mean"
 ) -> Any:
     """A score over the grid's two longest axes, the rest at their best, with each split's optimum.
 
@@ -102,9 +89,7 @@ def landscape(
     best = np.unravel_index(result.best_index(metric, part), shape)
     where = (slice(None), *(slice(None) if index in shown else best[index] for index in range(len(shape))))
     loss = result.loss(metric, part).reshape(-1, *shape)[where]
-    optima = np.unravel_index(
-        np.nan_to_num(loss, nan=np.inf).reshape(len(loss), -1).argmin(axis=1), loss.shape[1:]
-    )
+    optima = np.unravel_index(np.nan_to_num(loss, nan=np.inf).reshape(len(loss), -1).argmin(axis=1), loss.shape[1:])
     for axis, index in zip((ax.xaxis, ax.yaxis), shown[::-1], strict=False):
         _ticks(axis, names[index], (result.grid.axes or {})[names[index]])
     if len(shown) == 1:
@@ -112,20 +97,9 @@ def landscape(
             scores = result.score(metric, name)[where]
             ax.plot(scores.mean(axis=0), color=colour, label=name.capitalize())
             ax.fill_between(
-                range(scores.shape[1]),
-                *np.quantile(scores, [0.1, 0.9], axis=0),
-                color=colour,
-                alpha=0.15,
-                linewidth=0,
+                range(scores.shape[1]), *np.quantile(scores, [0.1, 0.9], axis=0), color=colour, alpha=0.15, linewidth=0
             )
-        ax.plot(
-            optima[0],
-            np.full(len(loss), 0.03),
-            "|",
-            color="black",
-            alpha=0.4,
-            transform=ax.get_xaxis_transform(),
-        )
+        ax.plot(optima[0], np.full(len(loss), 0.03), "|", color="black", alpha=0.4, transform=ax.get_xaxis_transform())
         ax.set_ylabel(metric.upper())
         ax.legend(frameon=False)
         return ax
@@ -181,11 +155,7 @@ def interpolation(curves: Curves, ax: Any = None) -> Any:
     """Predictions along one input, coloured by the distance to the training rows."""
     ax = axes(ax, xlabel=literal(curves.name), ylabel="Prediction")
     points = ax.scatter(
-        np.resize(curves.values, curves.prediction.shape),
-        curves.prediction,
-        c=curves.distance,
-        s=3,
-        linewidths=0,
+        np.resize(curves.values, curves.prediction.shape), curves.prediction, c=curves.distance, s=3, linewidths=0
     )
     ax.figure.colorbar(points, ax=ax, label="Distance")
     ax.text(0.03, 0.97, f"Jumps: {curves.jumps:.2f}", transform=ax.transAxes, va="top")
@@ -194,17 +164,9 @@ def interpolation(curves: Curves, ax: Any = None) -> Any:
 
 def learning_curve(table: pd.DataFrame, ax: Any = None, *, metric: str = "mae") -> Any:
     """The score against the number of training rows, from `jaxprop.learning_curve`."""
-    ax, by_share = (
-        axes(ax, xlabel="Training rows", ylabel=f"Held-out {metric.upper()}"),
-        table.groupby("share"),
-    )
+    ax, by_share = (axes(ax, xlabel="Training rows", ylabel=f"Held-out {metric.upper()}"), table.groupby("share"))
     ax.errorbar(
-        by_share["rows"].mean(),
-        by_share[metric].mean(),
-        by_share[metric].std(),
-        marker="o",
-        color=INK,
-        capsize=3,
+        by_share["rows"].mean(), by_share[metric].mean(), by_share[metric].std(), marker="o", color=INK, capsize=3
     )
     return ax
 
