@@ -1,5 +1,7 @@
 """Solving `(K + αI) x = y` for many `α` from one reduction of `K`."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import lax

@@ -98,11 +98,12 @@ class Molecules(Module):
                 training.names,
                 training.scaling,
             )
+        known = {kind: counts.vocabulary for kind, counts in training.counts.items()} if training else {}
         counts = {
             kind: Counts.of(
                 [g.counts[kind] for g in graphs],
                 kind in SIMILAR,
-                training.counts[kind].vocabulary if training else None,
+                known.get(kind),
             )
             for kind in SIMILAR + ADDITIVE
         }
