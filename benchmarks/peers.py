@@ -119,7 +119,9 @@ def networks():
 def _vc():
     data = jp.datasets.load("Vc")
     X, y = data.counts.to_numpy(float), data.y
-    return X, y, jp.splits.KFold(5).make(len(y)), jp.search_space(jp.LinearSVR(), X, y)
+    grid = jp.search_space(jp.LinearSVR(), X, y)
+    # libsvm takes up to minutes a fit at the default grid's two largest costs, so they are left out.
+    return X, y, jp.splits.KFold(5).make(len(y)), grid | {"C": grid["C"][:3]}
 
 
 def svr_grid():
@@ -150,7 +152,7 @@ def svr_grid():
         for f in (np.min, np.max)
     }
     compare(
-        "Linear SVR on Vc, 10 settings × 5 folds", ours, {name: seconds for name, (seconds, _) in found.items()}, **gaps
+        "Linear SVR on Vc, 6 settings × 5 folds", ours, {name: seconds for name, (seconds, _) in found.items()}, **gaps
     )
 
 

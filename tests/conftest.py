@@ -4,9 +4,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import pytest
 
+# Workers already fill the cores, and waiting BLAS threads would spin against each other.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # Tests and the commands that they start share compilations, but never through the user's own cache.
 if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
     _cache = tempfile.TemporaryDirectory(prefix="jaxprop-tests-")
@@ -20,6 +22,8 @@ ROOT = Path(__file__).parent.parent
 @pytest.fixture(scope="session")
 def problem():
     """60 training rows of a smooth, positive function of three inputs, and 10 new rows."""
+    import numpy as np
+
     random = np.random.default_rng(0)
     X = random.random((70, 3))
     y = 3 + np.sin(3 * X[:, 0]) + X[:, 1] ** 2 + 0.05 * random.normal(size=70)

@@ -12,6 +12,8 @@ from jaxprop.errors import InputError
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "-", "--", "?", "nd", "n.d."}
 _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"})
+# Full-width forms only: other compatibility forms would turn 10² into 102.
+_TYPOGRAPHY |= {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
 _SPACED = re.compile(r"[+-]?\d{1,3}([ ']\d{3})+([.,]\d*)?")
 
 

@@ -23,7 +23,7 @@ _CHUNK_CELLS = 500_000
 
 
 def _plain(name: Any) -> str:
-    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().replace("_", " ").split())
 
 
 def matching_columns(table: pd.DataFrame, name: str) -> list[int]:

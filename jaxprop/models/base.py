@@ -44,6 +44,11 @@ class Fitted(Module):
         return False
 
     @property
+    def takes_table(self) -> bool:
+        """Whether its inputs are a DataFrame with text in it, and not a matrix."""
+        return False
+
+    @property
     def chunk_rows(self) -> int:
         """How many rows to predict at once."""
         return 4096

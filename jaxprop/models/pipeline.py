@@ -1,12 +1,15 @@
 """A model behind transforms of its inputs and target, all fitted to the training rows alone."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Self
+from typing import Any
+
+import equinox as eqx
 
 from jaxprop.errors import require
-from jaxprop.models.base import Fitted, Forecast, Model, Work, train_eagerly
+from jaxprop.models.base import Fitted, Forecast, Model, train_eagerly
 from jaxprop.models.data import Data
-from jaxprop.numerics.parameters import Module, inline, replace, setting
+from jaxprop.models.wrappers import Delegating
+from jaxprop.numerics.parameters import Module, replace, setting
 from jaxprop.numerics.precision import Array, namespace
 from jaxprop.numerics.predictive import Predictive
 from jaxprop.transforms.inputs import Impute, Transform, moments
@@ -72,7 +75,7 @@ class FittedPipeline(Fitted):
         return self.preparation.restore(lower), self.preparation.restore(upper)
 
 
-class Pipeline(Model):
+class Pipeline(Delegating):
     """Transforms, then a model: `Pipeline(Impute(), Standardise(), model, log=True)`.
 
     The model's parameters keep their paths. Predictions, scores and intervals are in the original units.
@@ -83,8 +86,7 @@ class Pipeline(Model):
         scale_target: Whether to standardise the target, so that penalties mean the same in any units.
     """
 
-    steps: tuple[Transform, ...]
-    model: Model = inline()
+    steps: tuple[Transform, ...] = eqx.field(kw_only=True)
     log: bool = setting()
     scale_target: bool = setting()
 
@@ -103,14 +105,6 @@ class Pipeline(Model):
         return self.model.traceable
 
     @property
-    def holds_gil(self) -> bool:
-        return self.model.holds_gil
-
-    @property
-    def probabilistic(self) -> bool:
-        return self.model.probabilistic
-
-    @property
     def log_target(self) -> bool:
         return self.log or self.model.log_target
 
@@ -118,14 +112,8 @@ class Pipeline(Model):
     def allows_missing(self) -> bool:
         return self.model.allows_missing or any(isinstance(step, Impute) for step in self.steps)
 
-    def work(self, rows: int, features: int, path: int = 0) -> Work:
-        return self.model.work(rows, features, path)
-
     def padded_size(self, rows: int) -> int:
         return self.model.padded_size(rows)
-
-    def holding(self, paths: Iterable[str]) -> Self:
-        return replace(self, model=self.model.holding(paths))
 
     def prepare(self, data: Data) -> tuple[Preparation, Data]:
         """The fitted transforms, and the data as the model sees it."""

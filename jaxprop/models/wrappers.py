@@ -1,16 +1,17 @@
-"""Bases for models that run another model from outside JAX: to tune it, calibrate it, or average it."""
+"""Bases for models that hold another model."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Self
 
-from jaxprop.models.adapter import HostFitted, HostModel
+from jaxprop.models.adapter import HostFitted
 from jaxprop.models.base import Model, Work
-from jaxprop.numerics.parameters import inline
+from jaxprop.numerics.parameters import inline, replace
 from jaxprop.numerics.precision import Array
 from jaxprop.numerics.predictive import Predictive
 
 
-class Wrapper(HostModel):
-    """Takes the same data as the model inside it."""
+class Delegating(Model):
+    """Behaves as the model inside it does, until a subclass says otherwise."""
 
     model: Model = inline()
 
@@ -26,15 +27,26 @@ class Wrapper(HostModel):
     def log_target(self) -> bool:
         return self.model.log_target
 
-    def check_inputs(self, X: Any) -> Any:
-        return self.model.check_inputs(X)
-
     @property
     def allows_missing(self) -> bool:
         return self.model.allows_missing
 
     def work(self, rows: int, features: int, path: int = 0) -> Work:
-        return self.model.work(rows, features)
+        return self.model.work(rows, features, path)
+
+    def holding(self, paths: Iterable[str]) -> Self:
+        return replace(self, model=self.model.holding(paths))
+
+
+class Wrapper(Delegating):
+    """Runs its model from outside JAX, on the same data: to tune it, calibrate it, or average it."""
+
+    @property
+    def traceable(self) -> bool:
+        return False
+
+    def check_inputs(self, X: Any) -> Any:
+        return self.model.check_inputs(X)
 
 
 class FittedWrapper(HostFitted):
@@ -45,6 +57,13 @@ class FittedWrapper(HostFitted):
     @property
     def allows_missing(self) -> bool:
         return self.inner.allows_missing
+
+    def check_inputs(self, X: Any) -> Any:
+        return self.inner.check_inputs(X) if self.inner.takes_table else super().check_inputs(X)
+
+    @property
+    def takes_table(self) -> bool:
+        return self.inner.takes_table
 
     def point(self, X: Any) -> Array:
         return self.inner.predict(X)

@@ -45,18 +45,7 @@ def fit(table: Any, target: str, *, model: Any = "auto", seed: int = 0, **inputs
     )
     calibrated = learner if chosen.name in ("auto", "gp-wp") else Conformal(learner)
     fitted = calibrated.fit(chosen.X, training.y, sigma=training.sigma, groups=training.groups, seed=seed)
-    by_row = None
-    if chosen.name == "auto":
-        held_out, coverage = fitted.held_out.median, fitted.coverage
-        by_row = fitted.held_out_by_row and fitted.held_out_by_row.median
-    else:
-        calibration = innermost(fitted, "out_of_fold")
-        held_out, coverage = calibration.out_of_fold, calibration.coverage
-        if chosen.name == "gp-wp" and training.log:
-            held_out = np.exp(held_out)
-        if training.inputs.temperature or training.inputs.pressure:
-            result = sweep(learner, chosen.X, training.y, sigma=training.sigma, seed=seed, progress=False)
-            by_row = result.predictions().sort_values("row")["prediction"].to_numpy()
+    held_out, by_row, coverage = _held_out(fitted, learner, chosen, training, seed)
     summary = FitSummary(
         chosen.name, training.target, listing(map(repr, training.inputs.columns)), len(training.y), training.unit,
         errors(training.y, held_out), None if by_row is None else errors(training.y, by_row),
@@ -68,6 +57,22 @@ def fit(table: Any, target: str, *, model: Any = "auto", seed: int = 0, **inputs
     return TableModel(
         training.target, training.inputs, chosen.design, fitted, applicability, summary, complete, _cation(training)
     )
+
+
+def _held_out(fitted: Any, learner: Any, chosen: Candidate, training: Training, seed: int) -> tuple[Any, Any, Any]:
+    """Predictions for unseen groups; for random rows, if a state makes those differ; and the coverage."""
+    has_state = training.inputs.temperature or training.inputs.pressure
+    if chosen.name == "auto":
+        if has_state and training.unit == "rows":
+            return fitted.held_out_by_row.median, None, fitted.known_calibration.coverage(None)
+        return fitted.held_out.median, fitted.held_out_by_row.median if has_state else None, fitted.coverage
+    calibrated, by_row = innermost(fitted, "out_of_fold"), None
+    if has_state and training.unit != "rows":
+        result = sweep(learner, chosen.X, training.y, sigma=training.sigma, seed=seed, progress=False)
+        by_row = result.predictions().sort_values("row")["prediction"].to_numpy()
+    # GP-WP calibrates itself, inside any log transform.
+    in_logs = chosen.name == "gp-wp" and training.log
+    return np.exp(calibrated.out_of_fold) if in_logs else calibrated.out_of_fold, by_row, calibrated.coverage
 
 
 def _cation(training: Training) -> str | None:

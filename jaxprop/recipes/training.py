@@ -17,6 +17,7 @@ from jaxprop.recipes.inputs import Inputs, Problems, as_names, require_distinct
 
 #: A 90% interval needs nine held-out errors, and a model needs something to learn from.
 MIN_ROWS = 10
+_TOTAL = re.compile(r"\s*(grand )?(total|sum|average|mean):?\s*", re.IGNORECASE)
 _ROW_LABEL = re.compile(r"|unnamed: \d+|id|index|no\.?|#|row|record", re.IGNORECASE)
 
 
@@ -54,6 +55,7 @@ class Training:
         require(
             np.ptp(self.y) > 0, f"Column '{self.target}' has the same value in every row: there is nothing to learn."
         )
+        require(np.ptp(self.groups), f"All the rows have the same inputs or group, so no {self.unit} can be held out.")
 
     @property
     def labels(self) -> pd.Index:
@@ -202,6 +204,8 @@ def prepare(
             inputs.temperature,
             "temperatures must be in kelvin, above zero",
         )
+    totals = [row for row, cell in enumerate(table.iloc[:, 0]) if isinstance(cell, str) and _TOTAL.fullmatch(cell)]
+    problems.add(str(table.columns[0]), dict.fromkeys(totals, "the row is a total, not a measurement"))
     labels = None if group is None else column(table, group)
     if labels is not None:
         problems.add(roles[-1], {row: "the group is missing" for row, label in enumerate(labels) if is_blank(label)})

@@ -75,3 +75,20 @@ def test_folds_of_unequal_size_share_one_compilation_and_leak_no_arrays():
         rows = 8 + index % 2
         jp.KernelRidge(Counted(1.0 + index), 0.1 + index).fit(X[:rows], X[:rows, 0])
     assert len(traces) == 1 and len(jax.live_arrays()) <= alive
+
+
+def test_a_new_process_finds_the_checkpoint_unless_the_kernels_code_changed(python, tmp_path):
+    code = """
+import numpy as np, jaxprop as jp
+class Own(jp.kernels.Kernel):
+    def pair(self, x, z):
+        return (1 + x @ z) ** %d
+X = np.random.default_rng(0).random((20, 2))
+for model in (jp.KernelRidge(Own()), jp.RandomForest(2)):
+    jp.sweep(model, X, X.sum(1), checkpoint=%r)
+"""
+    found = []
+    for power in (2, 2, 3):
+        python(code % (power, str(tmp_path)))
+        found.append(len(list(tmp_path.iterdir())))
+    assert found == [2, 2, 3]

@@ -119,3 +119,12 @@ def test_inducing_points_agree_with_the_exact_model():
     assert exact.exact and not sparse.exact
     assert np.abs(sparse.predict(X[500:]) - exact.predict(X[500:])).mean() < 0.01
     assert jp.metrics.score("coverage", y[500:], sparse.predict_distribution(X[500:])) > 0.8
+
+
+@pytest.mark.parametrize("smiles", [(), "cation"])
+def test_one_substance_at_many_temperatures(salts, smiles):
+    table = salts.loc[[0] * 14].assign(T=np.linspace(280, 360, 14))
+    table["y"] = 1000 - 0.6 * table["T"] + 0.1 * np.random.default_rng(0).normal(size=14)
+    model = jp.fit(table, "y", smiles=smiles, temperature="T")
+    assert model.summary.unit == "rows" and model.summary.held_out["rmse"] < 0.4
+    assert model.predict(table[:1].assign(T=300.0))["prediction"].item() == pytest.approx(820, abs=0.3)

@@ -18,6 +18,7 @@ VARIANTS = {
     "ansi.csv": CLEAN.encode("cp1252"),
     "unicode.txt": CLEAN.replace(",", "\t").encode("utf-16"),
     "european.CSV": CLEAN.replace(",", ";").replace("1234.5", "1.234,5").replace("-0.", "−0,").encode(),
+    "wide.csv": CLEAN.replace("1234.5", "１２３４．５").encode(),
     "grouped.csv": CLEAN.replace("1234.5", '"1,234.5"').encode(),
     "titled.csv": ("Boiling points, 2026\n\n" + CLEAN.replace("5\np", "5\n,,\n\np") + "\n\n").encode(),
     "shouting.tsv": CLEAN.replace("smiles,value", " SMILES , Value").replace(",", "\t").encode(),

@@ -52,6 +52,11 @@ def test_bad_input_names_its_cause(numbers, changes, options, message):
         prepare(numbers.assign(**changes), "y", **options)
 
 
+def test_a_total_is_not_a_measurement(numbers):
+    table = numbers.assign(name=["run"] * 59 + ["Total"])[["name", "a", "y"]]
+    assert list(prepare(table, "y").skipped) == ["59"]
+
+
 def test_one_molecule_stays_in_one_group_whatever_its_label():
     table = pd.DataFrame(
         {

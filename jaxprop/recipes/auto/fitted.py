@@ -64,6 +64,10 @@ class FittedAuto(HostFitted):
     def chunk_rows(self) -> int:
         return max(1024, min(8192, 2**23 // len(self.posterior.weights)))
 
+    @property
+    def takes_table(self) -> bool:
+        return True
+
     def check_inputs(self, X: Any) -> pd.DataFrame:
         return self.model.check_inputs(X)
 
