@@ -10,13 +10,13 @@ import jaxprop as jp
 def cross_validate(name, model, by):
     data = jp.datasets.load(name)
     if by == "row":
-        cv = KFold(5, shuffle=True, random_state=0)
+        cv = list(KFold(5, shuffle=True, random_state=0).split(data.y))
     else:
         cv = jp.splits.KFold(5).make(
             len(data.y), jp.chem.group_by(data.table["cation"] + "." + data.table["anion"], by)
         )
     found = jp.sweep_table(
-        data.table, data.target, model=model, cv=cv, options={"progress": False}, **data.inputs
+        data.table, data.target, model=model, cv=cv, split=by, options={"progress": False}, **data.inputs
     ).predictions()
     scores = {metric: jp.metrics.score(metric, found["true"], found["prediction"]) for metric in ("mape", "medape")}
     return scores | {

@@ -14,6 +14,7 @@ from jaxprop.uncertainty.conformal import Conformal
 from jaxprop.validation.grid import GridLike
 from jaxprop.validation.results import SweepResult
 from jaxprop.validation.spaces import search_space
+from jaxprop.validation.splits import KFold
 from jaxprop.validation.sweep import sweep
 from jaxprop.validation.tuning import Tuned
 
@@ -68,7 +69,11 @@ def _held_out(fitted: Any, learner: Any, chosen: Candidate, training: Training, 
         return fitted.held_out.median, fitted.held_out_by_row.median if has_state else None, fitted.coverage
     calibrated, by_row = innermost(fitted, "out_of_fold"), None
     if has_state and training.unit != "rows":
-        result = sweep(learner, chosen.X, training.y, sigma=training.sigma, seed=seed, progress=False)
+        # Inside each fold the model still validates by group, as the fitted one did.
+        cv = KFold(seed=seed).make(len(training.y))
+        result = sweep(
+            learner, chosen.X, training.y, cv=cv, sigma=training.sigma, groups=training.groups, progress=False
+        )
         by_row = result.predictions().sort_values("row")["prediction"].to_numpy()
     # GP-WP calibrates itself, inside any log transform.
     in_logs = chosen.name == "gp-wp" and training.log

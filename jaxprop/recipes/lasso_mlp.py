@@ -5,6 +5,7 @@ from typing import Any
 import equinox as eqx
 import numpy as np
 
+from jaxprop.errors import require
 from jaxprop.models.adapter import HostModel
 from jaxprop.models.base import Work, train_eagerly
 from jaxprop.models.data import Data
@@ -96,8 +97,10 @@ class LassoMLP(HostModel):
 
     def _select(self, data: Data, seed: int) -> tuple[np.ndarray, float]:
         y = np.log(data.y) if self.log else data.y
-        # A descriptor that is constant, or fails for a training molecule, is of no use.
-        usable = np.flatnonzero(np.isfinite(data.X).all(axis=0) & (data.X[0] != data.X).any(axis=0))
+        # A descriptor that is constant, or that fails for most rows, is of no use.
+        varies = np.fmax.reduce(data.X) > np.fmin.reduce(data.X)
+        usable = np.flatnonzero(varies & (np.isfinite(data.X).mean(axis=0) > 0.5))
+        require(len(usable), "No input varies between the rows.")
         X = _only(data.X, usable, coarse_bucket(len(usable)))
         alpha = (
             self.alpha

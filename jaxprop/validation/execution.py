@@ -4,6 +4,7 @@ import itertools
 import queue
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from importlib.util import find_spec
 from typing import Any
 
 from jaxprop.models.base import Model, Work
@@ -86,8 +87,8 @@ def _progress_bar(stack: ExitStack, total: int, wanted: bool | None) -> Callable
     from rich.progress import Progress
 
     console = Console(stderr=True)
-    hidden = not (wanted or console.is_terminal or console.is_jupyter)
-    if hidden:
+    visible = find_spec("ipywidgets") if console.is_jupyter else console.is_terminal
+    if not (wanted or visible):
         return lambda: None
     bar = stack.enter_context(Progress(console=console, transient=not wanted))
     task = bar.add_task("Fitting", total=total)
