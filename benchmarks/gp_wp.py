@@ -66,12 +66,14 @@ def convolutional(X, y, new):
     import optax
 
     def forward(weights, X):
-        hidden = X[:, None]
+        hidden = X[..., None]
         for filters in weights[:2]:
-            hidden = jax.nn.relu(jax.lax.conv(hidden, filters, (2,), "SAME"))
+            # Windows of four at a stride of two, as a matrix product: XLA's convolution is slow in a loop.
+            pairs = hidden.reshape(len(X), hidden.shape[1] // 2, -1)
+            hidden = jax.nn.relu(jnp.concatenate([pairs, jnp.roll(pairs, -1, axis=1)], axis=2) @ filters)
         return jax.nn.relu(hidden.reshape(len(X), -1) @ weights[2] + weights[3]) @ weights[4] + weights[5]
 
-    shapes = {(8, 1, 5): 0.5, (8, 8, 5): 0.2, (8 * 106, 32): 0.05, (32,): 0.0, (32, 1): 0.2, (): 0.0}
+    shapes = {(4, 8): 0.5, (32, 8): 0.2, (8 * 106, 32): 0.05, (32,): 0.0, (32, 1): 0.2, (): 0.0}
     weights = [size * jax.random.normal(jax.random.key(i), shape) for i, (shape, size) in enumerate(shapes.items())]
     optimiser, target = optax.adamw(3e-3, weight_decay=0.1), (y - y.mean()) / y.std()
 
