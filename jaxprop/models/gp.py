@@ -18,6 +18,7 @@ from jaxprop.numerics.optimise import minimise
 from jaxprop.numerics.parameters import (
     Module,
     Parameter,
+    as_names,
     flatten,
     matching,
     nonnegative,
@@ -33,10 +34,6 @@ from jaxprop.transforms.inputs import moments
 
 _OBJECTIVES = {"marginal": gaussian.marginal_loss, "loo": gaussian.leave_one_out_loss}
 _FOLDS = 5
-
-
-def _patterns(frozen: str | Iterable[str]) -> tuple[str, ...]:
-    return (frozen,) if isinstance(frozen, str) else tuple(frozen)
 
 
 class GaussianProcess(Model):
@@ -65,7 +62,7 @@ class GaussianProcess(Model):
     noise: Parameter = parameter(constraint=nonnegative, prior=(-3.0, 2.0))
     variance: Parameter = parameter()
     objective: str = setting()
-    frozen: tuple[str, ...] = setting(converter=_patterns)
+    frozen: tuple[str, ...] = setting(converter=as_names)
     restarts: int = setting()
     steps: int = setting()
     standardise: bool = setting()
@@ -94,7 +91,7 @@ class GaussianProcess(Model):
         self.noise = noise
         self.variance = (None if has_amplitude(self.kernel) else 1.0) if isinstance(variance, str) else variance
         self.objective = objective
-        self.frozen = _patterns(frozen)
+        self.frozen = as_names(frozen)
         self.restarts = restarts
         self.steps = steps
         self.standardise = standardise

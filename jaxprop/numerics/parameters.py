@@ -76,6 +76,11 @@ def setting(default: Any = dataclasses.MISSING, **options: Any) -> Any:
     return eqx.field(default=default, static=True, **options)
 
 
+def as_names(names: str | Iterable[str] | None) -> tuple[str, ...]:
+    """One name, several or none, as a tuple."""
+    return (names,) if isinstance(names, str) else tuple(() if names is None else names)
+
+
 def inline(**options: Any) -> Any:
     """Declare a child whose paths leave out this field's name, so that wrapping it renames nothing."""
     return eqx.field(metadata={"inline": True}, **options)

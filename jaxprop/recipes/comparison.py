@@ -13,11 +13,10 @@ from jaxprop.io.cells import NumberReader
 from jaxprop.io.tables import column
 from jaxprop.models.adapter import Formula
 from jaxprop.models.linear import MeanBaseline
-from jaxprop.numerics.parameters import replace
+from jaxprop.numerics.parameters import as_names, replace
 from jaxprop.recipes.applicability import domain_inputs
 from jaxprop.recipes.catalogue import SEVEN, Candidate, candidate, check_name, covered
 from jaxprop.recipes.design import Design
-from jaxprop.recipes.inputs import as_names
 from jaxprop.recipes.training import Training, prepare
 from jaxprop.uncertainty.domain import FEW_INPUTS, fit_domain
 from jaxprop.validation.diagnostics import Curves, Scrambling, interpolate, learning_curve, scramble

@@ -10,7 +10,7 @@ import pandas as pd
 from jaxprop.errors import listing, require
 from jaxprop.io.cells import NumberReader
 from jaxprop.io.tables import column
-from jaxprop.numerics.parameters import Module, setting
+from jaxprop.numerics.parameters import Module, as_names, setting
 
 _NOT_KELVIN = re.compile(r"°\s*[cf]\b|℃|celsius|fahrenheit|deg_?\s*[cf]\b|[(\[/,_]\s*c\s*[)\]]?$", re.IGNORECASE)
 
@@ -31,10 +31,6 @@ class Cleaned(NamedTuple):
 
     frame: pd.DataFrame
     problems: Problems
-
-
-def as_names(names: str | Iterable[str] | None) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(() if names is None else names)
 
 
 class Inputs(Module):

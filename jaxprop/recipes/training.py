@@ -13,7 +13,8 @@ from jaxprop.errors import InputError, listing, require
 from jaxprop.io.cells import NumberReader, is_blank, looks_numeric
 from jaxprop.io.tables import column, matching_columns, read_table
 from jaxprop.models.data import group_codes, merge_groups
-from jaxprop.recipes.inputs import Inputs, Problems, as_names, require_distinct
+from jaxprop.numerics.parameters import as_names
+from jaxprop.recipes.inputs import Inputs, Problems, require_distinct
 
 #: A 90% interval needs nine held-out errors, and a model needs something to learn from.
 MIN_ROWS = 10

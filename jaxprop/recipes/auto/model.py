@@ -12,7 +12,7 @@ from jaxprop.models.adapter import HostModel
 from jaxprop.models.base import Work
 from jaxprop.models.data import Data, check_matrix, merge_groups
 from jaxprop.numerics.batching import require_memory
-from jaxprop.numerics.parameters import replace, setting
+from jaxprop.numerics.parameters import as_names, replace, setting
 from jaxprop.numerics.predictive import Predictive
 from jaxprop.recipes.auto import learning
 from jaxprop.recipes.auto.conditioning import Exact, Inducing, Residuals, discount, extra_variance, kernels_between
@@ -42,10 +42,6 @@ def wants_log(y: np.ndarray, has_temperature: bool) -> bool:
     return bool(high > (5 if has_temperature else 30) * low and high - middle > 2 * (middle - low))
 
 
-def _names(names: Any) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
-
-
 class Auto(HostModel):
     """The default model. `X` is a DataFrame, whose other columns are numeric inputs.
 
@@ -60,7 +56,7 @@ class Auto(HostModel):
             and 6,000 for numeric inputs alone.
     """
 
-    smiles: tuple[str, ...] = setting((), converter=_names)
+    smiles: tuple[str, ...] = setting((), converter=as_names)
     temperature: str | None = setting(None)
     pressure: str | None = setting(None)
     log: bool | None = setting(None)
@@ -166,16 +162,18 @@ class _Fit:
     def _loosen_odd_systems(self, theta: Theta, kernels: Any, exact: Exact) -> np.ndarray:
         """Add variance of its own to each system whose curve is off, so that it does not drag its neighbours."""
         extra = np.zeros(self.systems.count)
-        for _ in range(_ROUNDS * self.model.robust):
+        for step in range(_ROUNDS * self.model.robust):
+            if step:
+                exact = Exact(theta, kernels, exact.rows)
             error, variance = exact.without_each_level(theta["coupling"])
             change = extra_variance(error, variance - extra) - extra
             kernels[0].flat[:: len(extra) + 1] += change
-            extra, exact = extra + change, Exact(theta, kernels, exact.rows)
+            extra += change
         return extra
 
-    def _cleaned_repeats(self) -> Rows:
+    def _cleaned_repeats(self, summary: Summary) -> Rows:
         """Rows discounted by how they sit among their own system's, so that gross errors don't set the noise."""
-        summary, theta = summarise(self.rows), learning.default(self.systems, self.rows)
+        theta = learning.default(self.systems, self.rows)
         kernels, rows = kernels_between([theta], self.systems)[0], self.rows
         freedom = 1 - (summary.projection**2).sum(axis=1)
         if np.sum(freedom > 0.3) < 20:
@@ -191,7 +189,7 @@ class _Fit:
     def _exactly(self, summary: Summary) -> FittedAuto:
         rows = self.rows
         if self.has_state and self.model.robust:
-            rows = self._cleaned_repeats()
+            rows = self._cleaned_repeats(summary)
             summary = summarise(rows)
         chosen, spare = self._learning_set(summary, _LEARNING_BLOCKS * learning.BLOCK)
         tested = self._cross_fitting(len(summary.y)) if len(spare) < _SPARE_ROWS else []
@@ -200,15 +198,16 @@ class _Fit:
         kernels = kernels_between(thetas, self.systems)
 
         held_out = Residuals(*np.full((2, len(rows.y)), np.nan))
-        while tested:
-            own, theta = tested.pop()[rows.system], thetas.pop()
-            exact = Exact(theta, kernels.pop(), rows)
+
+        def record(exact: Exact, own: np.ndarray) -> None:
             found = exact.without_each_group(self.group)
             held_out.error[own], held_out.variance[own] = found.error[own], found.variance[own] + exact.noise
+
+        while tested:
+            record(Exact(thetas.pop(), kernels.pop(), rows), tested.pop()[rows.system])
         theta, exact = thetas[0], Exact(thetas[0], kernels[0], rows)
         if len(spare) >= _SPARE_ROWS and self.model.calibrate:
-            own, found = np.isin(rows.system, spare), exact.without_each_group(self.group)
-            held_out.error[own], held_out.variance[own] = found.error[own], found.variance[own] + exact.noise
+            record(exact, np.isin(rows.system, spare))
         by_row = exact.without_each_row() if self.has_state else None
         oddness = self._loosen_odd_systems(theta, kernels[0], exact) if self.has_state else None
         plain = exact.posterior
