@@ -12,26 +12,12 @@ import numpy as np
 from rdkit import Chem
 from rdkit.Chem import rdMolDescriptors, rdPartialCharges
 
+from jaxprop.chem.elements import electronegativity
 from jaxprop.chem.featuriser import Calculation
 from jaxprop.chem.fingerprints import atom_pair_generator, morgan_generator
 
 _ELEMENTS = np.array([6, 7, 8, 9, 16, 17, 35, 53, 15, 14])
 _HALOGENS = np.array([9, 17, 35, 53])
-# Pauling's electronegativities; other elements count as 2.
-_PAULING = {
-    1: 2.2,
-    5: 2.04,
-    6: 2.55,
-    7: 3.04,
-    8: 3.44,
-    9: 3.98,
-    14: 1.9,
-    15: 2.19,
-    16: 2.58,
-    17: 3.16,
-    35: 2.96,
-    53: 2.66,
-}
 #: For each reach: how much the atoms at each distance count, and the number of random frequencies.
 REACHES = {"near": ((1.0, 0.5), 2048), "far": ((1.0, 0.5, 0.35, 0.25, 0.18), 1024)}
 
@@ -59,7 +45,7 @@ def _atom_properties(mol: Any) -> np.ndarray:
             atom.GetAtomicNum(), atom.GetTotalNumHs(), atom.GetDegree(), atom.GetIsAromatic(),
             rings.MinAtomRingSize(atom.GetIdx()), rings.NumAtomRings(atom.GetIdx()), int(atom.GetHybridization()),
             atom.GetFormalCharge(), atom.GetDoubleProp("_GasteigerCharge"), atom.GetDoubleProp("_GasteigerHCharge"),
-            any(bond.GetIsConjugated() for bond in atom.GetBonds()), _PAULING.get(atom.GetAtomicNum(), 2.0),
+            any(bond.GetIsConjugated() for bond in atom.GetBonds()), electronegativity(atom),
         )
         for atom in mol.GetAtoms()
     ]  # fmt: skip

@@ -9,6 +9,7 @@ from rdkit import Chem, DataStructs
 
 from jaxprop.chem.fingerprints import morgan_generator
 from jaxprop.chem.molecules import canonical, ions, molecule
+from jaxprop.chem.resonance import usual_form
 from jaxprop.errors import InputError, listing, require
 
 _CLUSTER_SIMILARITY = 0.4
@@ -31,7 +32,7 @@ _FAMILIES = {
 def _identity(smiles: str) -> str:
     # Stereoisomers and isotopologues have nearly the same features, so they stay together too.
     marked = any(mark in smiles for mark in "@/\\[")
-    return Chem.MolToSmiles(molecule(smiles), isomericSmiles=False) if marked else smiles
+    return usual_form(Chem.MolToSmiles(molecule(smiles), isomericSmiles=False)) if marked else smiles
 
 
 def _scaffold(smiles: str) -> str:
@@ -92,7 +93,7 @@ def group_by(smiles: Iterable[Any], kind: str = "molecule") -> np.ndarray:
             Morgan similarity; or a salt's `cation`, `anion`, or cation `family`.
     """
     require(kind in KINDS, f"Molecules can be grouped by {listing(KINDS)}, not by '{kind}'.")
-    texts = canonical(smiles)
+    texts = canonical(smiles, merge_resonance=True)
     if kind == "cluster":
         return np.array(_clusters(texts), object)
     labels = {text: _LABELS[kind](text) for text in set(texts)}

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from rdkit import Chem, rdBase
 
+from jaxprop.chem.resonance import usual_form
 from jaxprop.errors import InputError
 
 MAX_SMILES_LENGTH = 5000
@@ -44,21 +45,22 @@ def _parse_text(text: str) -> Parsed:
     return Parsed(Chem.MolToSmiles(again) if ":" in text else written)
 
 
-def parse(cell: Any) -> Parsed:
-    """Read a table's cell as a molecule."""
+def parse(cell: Any, merge_resonance: bool = False) -> Parsed:
+    """Read a table's cell as a molecule, if asked with its ions in their usual resonance form."""
     text = cell.strip() if isinstance(cell, str) else "" if cell is None or str(cell) in ("nan", "<NA>") else str(cell)
     if not text:
         return Parsed(None, "the SMILES is empty")
     if len(text) > MAX_SMILES_LENGTH:
         return Parsed(None, f"the SMILES is longer than {MAX_SMILES_LENGTH} characters")
-    return _parse_text(text)
+    parsed = _parse_text(text)
+    return Parsed(usual_form(parsed.smiles)) if merge_resonance and parsed.smiles else parsed
 
 
-def canonical(smiles: Iterable[Any]) -> list[str]:
+def canonical(smiles: Iterable[Any], merge_resonance: bool = False) -> list[str]:
     """One spelling for each molecule, or an error that names the first that can't be read."""
     found = []
     for row, cell in enumerate([smiles] if isinstance(smiles, str) else smiles):
-        parsed = parse(cell)
+        parsed = parse(cell, merge_resonance)
         if parsed.smiles is None:
             raise InputError(f"Row {row} (counting from 0): {parsed.problem}.")
         found.append(parsed.smiles)

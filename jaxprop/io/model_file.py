@@ -14,9 +14,10 @@ import numpy as np
 from jaxprop import __version__
 from jaxprop.errors import JaxpropError, ModelFileError
 from jaxprop.files import PathLike, atomic
+from jaxprop.io.migrations import upgraded
 from jaxprop.numerics.parameters import Module, assemble
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_FILE_BYTES = 8 * 10**9
 _DOCUMENT = "model.json"
 
@@ -75,7 +76,7 @@ def _find_class(home: str, name: str) -> type[Module]:
     return ([kind for kind in named if kind.__module__ == home] or named)[-1]
 
 
-def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
+def _decode(node: Any, archive: zipfile.ZipFile, version: int) -> Any:
     if not isinstance(node, dict):
         return node
     ((kind, content),) = node.items()
@@ -92,13 +93,14 @@ def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
         full[lower] = array
         return full
     if kind == "dict":
-        return {key: _decode(item, archive) for key, item in content.items()}
+        return {key: _decode(item, archive, version) for key, item in content.items()}
     if kind == "module":
-        module = assemble(_find_class(*content[:2]), _decode({"dict": content[2]}, archive))
+        found = _find_class(*content[:2])
+        module = assemble(found, upgraded(found, _decode({"dict": content[2]}, archive, version), version))
         if check := getattr(module, "check_loaded", None):
             check()
         return module
-    return {"tuple": tuple, "list": list}[kind](_decode(item, archive) for item in content)
+    return {"tuple": tuple, "list": list}[kind](_decode(item, archive, version) for item in content)
 
 
 def load(path: PathLike) -> Any:
@@ -118,7 +120,7 @@ def load(path: PathLike) -> Any:
                 raise ModelFileError(
                     f"{path.name} was written by a newer jaxprop ({document['jaxprop']}). Upgrade to open it."
                 )
-            return _decode(document["model"], archive)
+            return _decode(document["model"], archive, document["format"])
     except JaxpropError:
         raise
     except Exception as error:

@@ -10,32 +10,50 @@ from jaxprop.errors import require
 from jaxprop.kernels.stationary import squared_distances
 from jaxprop.models.base import Fitted, Forecast, Model, Work, kernel_chunk
 from jaxprop.models.data import Data
+from jaxprop.numerics.batching import map_rows
 from jaxprop.numerics.parameters import Parameter, parameter, setting
 from jaxprop.numerics.precision import Array
 from jaxprop.numerics.status import Status
 
+_BLOCK = 64
+
+
+def _least(values: Array, places: Array) -> tuple[Array, Array]:
+    """Each row's least value and its first place. XLA's `argmin` is several times slower."""
+    least = jnp.min(values, axis=1)
+    return least, jnp.min(jnp.where(values == least[:, None], places, jnp.max(places)), axis=1)
+
 
 def _average(squared: Array, y: Array, weight: Array, counts: Array, by_distance: bool) -> Array:
-    """Predictions for each number of neighbours, taking the next nearest in turn: far cheaper than a sort."""
-    y, weight, counts = jnp.asarray(y), jnp.asarray(weight), jnp.asarray(counts)
-    squared = jnp.where(weight > 0, squared, jnp.inf)
-    place = jnp.arange(len(y))
+    """Predictions for each number of neighbours, taking the next nearest in turn: far cheaper than a sort.
+
+    The least distance left in each block of training rows is kept, so a step reads one block.
+    """
+    width, rows = min(_BLOCK, len(y)), jnp.arange(len(squared))
+    y, weight = (jnp.pad(part, (0, -len(part) % width)) for part in (y, weight))
+    squared = jnp.where(weight > 0, jnp.pad(squared, ((0, 0), (0, len(y) - squared.shape[1]))), jnp.inf)
+    blocks, counts = squared.reshape(len(squared), -1, width), jnp.asarray(counts)
 
     def take_next(state: tuple) -> tuple:
-        last, last_place, taken, total, mass = state
-        later = (squared > last[:, None]) | ((squared == last[:, None]) & (place > last_place[:, None]))
-        candidates = jnp.where(later, squared, jnp.inf)
-        nearest = jnp.min(candidates, axis=1)
-        index = jnp.min(jnp.where(candidates == nearest[:, None], place, len(y) - 1), axis=1)
+        least, last, last_place, taken, total, mass = state
+        block = _least(least, jnp.arange(blocks.shape[1]))[1]
+        distances, places = blocks[rows, block], block[:, None] * width + jnp.arange(width)
+
+        def beyond(distance: Array, place: Array) -> Array:
+            later = (distances > distance[:, None]) | ((distances == distance[:, None]) & (places > place[:, None]))
+            return jnp.where(later, distances, jnp.inf)
+
+        nearest, index = _least(beyond(last, last_place), places)
+        least = least.at[rows, block].set(jnp.min(beyond(nearest, index), axis=1))
         votes = jnp.where(jnp.isfinite(nearest), jnp.clip(counts[:, None] - taken, 0, weight[index]), 0)
         if by_distance:
             votes *= lax.rsqrt(jnp.maximum(nearest, jnp.finfo(y.dtype).eps ** 4))
         taken = jnp.where(jnp.isfinite(nearest), taken + weight[index], jnp.inf)
-        return nearest, index, taken, total + votes * y[index], mass + votes
+        return least, nearest, index, taken, total + votes * y[index], mass + votes
 
     zero, sums = jnp.zeros(len(squared), y.dtype), jnp.zeros((len(counts), len(squared)), y.dtype)
-    start = (zero - 1, jnp.zeros(len(squared), place.dtype), zero, sums, sums)
-    *_, total, mass = lax.while_loop(lambda state: jnp.min(state[2]) < jnp.max(counts), take_next, start)
+    start = (jnp.min(blocks, axis=2), zero - 1, jnp.zeros_like(rows), zero, sums, sums)
+    *_, total, mass = lax.while_loop(lambda state: jnp.min(state[3]) < jnp.max(counts), take_next, start)
     return total / mass
 
 
@@ -52,7 +70,11 @@ class FittedNeighbours(Fitted):
         return kernel_chunk(len(self.y))
 
     def point(self, X: Array) -> Array:
-        return self.model.forecast((squared_distances(X, self.X), self.y, self.weight), 0).loc
+        def some(rows: Array) -> Array:
+            return self.model.forecast((squared_distances(rows, self.X), self.y, self.weight), 0).loc
+
+        # So few distances at a time stay in the cache.
+        return map_rows(some, X, max(32, 2**19 // len(self.y)))
 
 
 class NearestNeighbours(Model):

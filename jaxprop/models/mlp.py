@@ -14,6 +14,7 @@ from jaxprop.errors import require
 from jaxprop.models.base import Fitted, Model, Work
 from jaxprop.models.data import Data
 from jaxprop.numerics.batching import coarse_bucket
+from jaxprop.numerics.linalg import unbatched
 from jaxprop.numerics.optimise import minimise
 from jaxprop.numerics.parameters import Parameter, nonnegative, parameter, setting
 from jaxprop.numerics.precision import Array
@@ -91,11 +92,12 @@ class MLP(Model):
             self.steps * (50 + rows * weights / 5e3), 32.0 * rows * (features + sum(self.hidden)) + 200 * weights
         )
 
-    def _initial(self, features: int, key: Array) -> Layers:
+    def _initial(self, features: int, inputs: int, key: Array) -> Layers:
+        """Random weights of the size that suits so many features, for `inputs` of them or of their directions."""
         shapes = list(zip((features, *self.hidden), (*self.hidden, 1), strict=True))
         gain = 2 if self.activation == "logistic" else 6
         limits = tuple(jnp.full((a + 1, b), (gain / (a + b)) ** 0.5, jnp.float32) for a, b in shapes)
-        flat, unravel = ravel_pytree(limits)
+        flat, unravel = ravel_pytree((limits[0][: inputs + 1], *limits[1:]))
         return unravel(flat * jax.random.uniform(key, flat.shape, jnp.float32, -1, 1))
 
     def _loss(self, layers: Layers, X: Array, y: Array, weight: Array) -> Array:
@@ -133,17 +135,25 @@ class MLP(Model):
         start = (layers, optimiser.init(layers), plateau.init(layers))
         return lax.scan(epoch, start, jnp.arange(self.steps, dtype=jnp.int32))[0][0]
 
+    def _quasi_newton(self, rows: tuple[Array, ...], key: Array) -> Layers:
+        X, directions = rows[0], None
+        if X.shape[1] > 1.25 * len(X):
+            # The best first layer lies in the span of the rows, which has far fewer dimensions.
+            directions, triangle = unbatched(jnp.linalg.qr)(X.T)
+            X = triangle.T
+        start, unravel = ravel_pytree(self._initial(rows[0].shape[1], X.shape[1], key))
+        found = minimise(
+            lambda w: self._loss(unravel(jnp.asarray(w)), X, *rows[1:]), start, steps=self.steps, tolerance=1e-9
+        )
+        first, *others = unravel(jnp.asarray(found.x))
+        return (first if directions is None else jnp.vstack([directions @ first[:-1], first[-1]]), *others)
+
     def train(self, data: Data, seed: Any) -> FittedMLP:
         rows = tuple(jnp.asarray(part, jnp.float32) for part in (data.X, data.y, data.weight))
-        first, second = jax.random.split(jax.random.key(seed))
-        layers = self._initial(data.X.shape[1], first)
+        (first, second), features = jax.random.split(jax.random.key(seed)), data.X.shape[1]
         if self.solver == "lbfgs":
-            start, unravel = ravel_pytree(layers)
-            found = minimise(
-                lambda w: self._loss(unravel(jnp.asarray(w)), *rows), start, steps=self.steps, tolerance=1e-9
-            )
-            layers = unravel(jnp.asarray(found.x))
+            layers = self._quasi_newton(rows, first)
         else:
-            layers = self._descend(layers, rows, second)
+            layers = self._descend(self._initial(features, features, first), rows, second)
         status = jnp.where(jnp.isfinite(self._loss(layers, *rows)), Status.OK, Status.FAILED)
         return FittedMLP(layers, self.activation, status=status)

@@ -64,9 +64,11 @@ def _held_out(fitted: Any, learner: Any, chosen: Candidate, training: Training, 
     """Predictions for unseen groups; for random rows, if a state makes those differ; and the coverage."""
     has_state = training.inputs.temperature or training.inputs.pressure
     if chosen.name == "auto":
-        if has_state and training.unit == "rows":
+        if fitted.held_out_by_row is None:
+            return fitted.held_out.median, None, fitted.coverage
+        if training.unit == "rows":
             return fitted.held_out_by_row.median, None, fitted.known_calibration.coverage(None)
-        return fitted.held_out.median, fitted.held_out_by_row.median if has_state else None, fitted.coverage
+        return fitted.held_out.median, fitted.held_out_by_row.median, fitted.coverage
     calibrated, by_row = innermost(fitted, "out_of_fold"), None
     if has_state and training.unit != "rows":
         # Inside each fold the model still validates by group, as the fitted one did.

@@ -38,6 +38,7 @@ class Inputs(Module):
 
     Attributes:
         salt: Whether the one SMILES column holds `cation.anion`, which makes two components.
+        merge_resonance: Whether each ion is rewritten in its usual resonance form.
     """
 
     smiles: tuple[str, ...] = setting((), converter=as_names)
@@ -45,6 +46,7 @@ class Inputs(Module):
     temperature: str | None = setting(None)
     pressure: str | None = setting(None)
     salt: bool = setting(False)
+    merge_resonance: bool = setting(True, repr=False)
 
     def __check_init__(self) -> None:
         require(
@@ -81,7 +83,7 @@ class Inputs(Module):
     def _molecules(self, name: str, cells: pd.Series, problems: Problems) -> dict[str, Any]:
         from jaxprop.chem.molecules import ions, parse
 
-        parsed = [parse(cell) for cell in cells.tolist()]
+        parsed = [parse(cell, self.merge_resonance) for cell in cells.tolist()]
         problems.add(name, {row: found.problem for row, found in enumerate(parsed) if found.smiles is None})
         if not self.salt:
             return {name: pd.Series([found.smiles for found in parsed], dtype=object)}

@@ -10,6 +10,7 @@ from jaxprop.errors import require
 from jaxprop.files import PathLike
 from jaxprop.io.cells import is_blank
 from jaxprop.io.tables import column, matching_columns, read_table
+from jaxprop.recipes.inputs import Inputs
 from jaxprop.recipes.table_model import TableModel
 
 MAX_PAIRS_KEPT = 2_000_000
@@ -29,13 +30,13 @@ def read_ion_list(path: PathLike, side: str) -> list[Any]:
     return [name] * bool(parse(name).smiles) + [cell for cell in column(table, name) if not is_blank(cell)]
 
 
-def _read_ions(cells: Iterable[Any], sign: int, side: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _read_ions(cells: Iterable[Any], sign: int, side: str, inputs: Inputs) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The distinct ions of a list, and the entries that are not such ions."""
     from jaxprop.chem.molecules import charge, parse
 
     rows = []
     for cell in [cells] if isinstance(cells, str) else cells:
-        smiles, problem = parse(cell)
+        smiles, problem = parse(cell, inputs.merge_resonance)
         wrong = smiles and charge(smiles) * sign <= 0
         rows.append((cell, smiles, f"the {side} has a charge of {charge(smiles):+d}" if wrong else problem))
     table = pd.DataFrame(rows, columns=[side, "smiles", "note"], dtype=object)
@@ -95,7 +96,8 @@ def screen(
     require(temperature is None or temperature > 0, "The temperature must be in kelvin, above zero.")
     require(top is None or top > 0, "top must be at least 1.")
     require(below is None or above is None or above < below, "No value is both below and above these limits.")
-    (plus, bad_plus), (minus, bad_minus) = _read_ions(cations, 1, "cation"), _read_ions(anions, -1, "anion")
+    plus, bad_plus = _read_ions(cations, 1, "cation", inputs)
+    minus, bad_minus = _read_ions(anions, -1, "anion", inputs)
     pairs = len(plus) * len(minus)
     require((top or pairs) <= MAX_PAIRS_KEPT, f"{pairs:,} pairs are too many to keep. Ask for the top few.")
     limited = below is not None or above is not None

@@ -1,5 +1,6 @@
 """Conditioning the default model on its rows, and predicting each row as if it had been left out."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +12,9 @@ from jaxprop.numerics.batching import pad_rows
 from jaxprop.numerics.precision import eager
 from jaxprop.recipes.auto import covariance
 from jaxprop.recipes.auto.covariance import Theta
-from jaxprop.recipes.auto.learning import BLOCK, coarse
+from jaxprop.recipes.auto.learning import BLOCK
 from jaxprop.recipes.auto.states import Rows, Summary, members, summarise
-from jaxprop.recipes.auto.systems import Systems
+from jaxprop.recipes.auto.systems import Systems, coarse
 from jaxprop.validation.plan import even_size
 
 #: A row's pull on the fit stops growing this many standard deviations from its held-out prediction.
@@ -95,6 +96,10 @@ class Exact:
         values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
         return sparse.csr_array((values, (rows, columns)), root.shape)
 
+    @cached_property
+    def _within_systems(self) -> Any:
+        return self._precision_blocks(self.summary.system, invert=False)
+
     def _diagonals(self, blocks: Any) -> tuple[np.ndarray, np.ndarray]:
         """The diagonals of `I - Q Qᵀ` and of `Q blocks Qᵀ`, where `Q` is the projection."""
         Q, system = self.summary.projection, self.summary.system
@@ -109,7 +114,7 @@ class Exact:
         return Residuals(error / np.sqrt(self.rows.weight), np.maximum(variance - self.noise, 0) / self.rows.weight)
 
     def without_each_row(self) -> Residuals:
-        outside, inside = self._diagonals(self._precision_blocks(self.summary.system, invert=False))
+        outside, inside = self._diagonals(self._within_systems)
         precision = outside / self.noise + inside
         pull = self.summary.scatter / self.noise + self.summary.projection @ self.posterior.weights
         return self._residuals(pull / precision, 1 / precision)
@@ -117,7 +122,7 @@ class Exact:
     def without_each_level(self, coupling: np.ndarray) -> Residuals:
         """How far each system's whole curve lies above what the other systems predict."""
         system, level = self.summary.system, self.summary.basis @ np.append(1, coupling)
-        precision = np.bincount(system, level * (self._precision_blocks(system, invert=False) @ level))
+        precision = np.bincount(system, level * (self._within_systems @ level))
         return Residuals(np.bincount(system, level * self.posterior.weights) / precision, 1 / precision)
 
     def without_each_group(self, group_of_system: np.ndarray) -> Residuals:

@@ -2,8 +2,8 @@
 
 import math
 from functools import reduce
-from operator import mul
-from typing import Any
+from operator import add, mul
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,11 +12,11 @@ import numpy as np
 from jaxprop.kernels.stationary import Matern32, Matern52, scaled_distances
 from jaxprop.numerics.precision import Array, eager, namespace
 
-#: Hyperparameters by name. Each is a departure from its default, so its prior is centred on zero.
+#: Hyperparameters by name, each as a departure from a plain value.
 Theta = dict[str, Any]
 PRIOR_WIDTHS = {
     "amplitude": 3.0, "length": 1.0, "relevance": 0.35, "numeric": 1.5, "noise": 3.0,
-    "slope amplitude": 1.0, "slopes": 2.0, "own slopes": 2.0, "coupling": 0.3,
+    "slope amplitude": 1.0, "slopes": 2.0, "own slopes": 2.0, "coupling": 0.3, "magnitude": 0.15,
 }  # fmt: skip
 _SUMS = {
     "formula": "formula",
@@ -25,100 +25,163 @@ _SUMS = {
     "near": "atoms in their neighbourhood",
     "far": "atoms in their surroundings",
 }
+# Few distinct molecules can't pin down many terms. So a mixture starts as a smooth function of all its components'
+# descriptors, and each other term has to earn its place.
+_AMPLITUDES_OF_MIXTURES = {
+    "descriptors together": 3.0, "relevant descriptors": 0.0,
+    "inputs by descriptors": 0.0, "inputs": 0.0, "linear in inputs": 0.0,
+}  # fmt: skip
 # The prior variance of the mean's coefficients: the level, and the Arrhenius or VFT curve of all systems.
 _MEAN_VARIANCE = 1.0
+#: The noise variance, on the standardised scale, that its hyperparameter departs from.
+PLAIN_NOISE = 0.02
 
 
 def prepare(pairs: dict[str, Any]) -> dict[str, Any]:
     """Add the distances that no hyperparameter changes."""
     components = [
-        fixed | {name: _distance(pairs, f"{name} {place}") for name in ("descriptors", "bulk")}
-        for place, fixed in enumerate(pairs["components"])
+        fixed | {name: _distance(fixed, name) for name in ("descriptors", "bulk")} for fixed in pairs["components"]
     ]
     return pairs | {"components": components}
 
 
-def _distance(pairs: dict[str, Any], name: str, weights: Any = 1.0) -> Array:
+def _distance(sides: dict[str, Any], name: str, weights: Any = 1.0) -> Array:
     """Squared distances, about 1 for a typical pair of standardised rows."""
-    if pairs["right"] is None:
-        return jnp.zeros(len(pairs["same"]))
-    left, right = pairs["left"][name], pairs["right"][name]
+    left = sides["left"][name]
+    if sides["right"] is None:
+        return jnp.zeros(len(left))
     scale = weights / math.sqrt(2 * left.shape[1])
-    return scaled_distances(left * scale, right * scale)
+    return scaled_distances(left * scale, sides["right"][name] * scale)
 
 
-def terms(theta: Theta, pairs: dict[str, Any]) -> dict[str, Array]:
-    """Each term of the kernel between systems, before its amplitude. A name starts with its component."""
-    found: dict[str, Any] = {}
-    smooth = []
-    for place, fixed in enumerate(pairs["components"]):
-        reach = jnp.exp(2 * theta["length"][place]) / 3
-        plain = Matern32().profile(fixed["descriptors"] * reach[0])
-        relevant = _distance(pairs, f"descriptors {place}", jnp.exp(theta["relevance"][place]))
-        smooth.append(Matern32().profile(relevant * reach[1]))
-        own = {label: fixed[name] for name, label in _SUMS.items()} | {
-            "descriptors": plain,
-            "relevant descriptors": smooth[-1],
-            "bulk descriptors": Matern32().profile(fixed["bulk"] * reach[2]),
-            "average atom": Matern32().profile(fixed["average atom"] * reach[3]),
-            "substructures": fixed["morgan"],
-            "atom pairs": fixed["pairs"],
-            "atoms by descriptors": plain * fixed["near"],
-            "substructures by descriptors": plain * fixed["morgan"],
-        }
-        if len(pairs["components"]) > 1:
-            own["itself"] = fixed["itself"]
-        found |= {f"{place}: {name}": value for name, value in own.items()}
-    if len(smooth) > 1:
-        found["descriptors together"] = reduce(mul, smooth)
-        found["substructures together"] = reduce(mul, (fixed["morgan"] for fixed in pairs["components"]))
-    left = pairs["left"]["numeric"]
-    if left.shape[1]:
+def _pick(K: Any, rows: Any, columns: Any = None) -> Any:
+    """Some rows and columns, where `None` stands for all of them."""
+    if columns is not None and (rows is None or len(rows) >= len(K)):
+        return _pick(K[:, columns], rows)
+    K = K if rows is None else K[rows]
+    return K if columns is None else K[:, columns]
+
+
+class Terms(NamedTuple):
+    """Terms of the kernel before their amplitudes, and the indices that spread them over pairs of systems."""
+
+    matrices: dict[str, Array]
+    rows: Any = None
+    columns: Any = None
+
+    def spread(self, K: Array) -> Array:
+        return _pick(K, self.rows, self.columns)
+
+
+def _component_terms(theta: Theta, place: int, fixed: dict[str, Any], several: bool) -> Terms:
+    reach = jnp.exp(2 * theta["length"][place]) / 3
+    plain = Matern32().profile(fixed["descriptors"] * reach[0])
+    relevant = _distance(fixed, "descriptors", jnp.exp(theta["relevance"][place]))
+    own = {label: fixed[name] for name, label in _SUMS.items()} | {
+        "descriptors": plain,
+        "relevant descriptors": Matern32().profile(relevant * reach[1]),
+        "bulk descriptors": Matern32().profile(fixed["bulk"] * reach[2]),
+        "average atom": Matern32().profile(fixed["average atom"] * reach[3]),
+        "substructures": fixed["morgan"],
+        "atom pairs": fixed["pairs"],
+        "atoms by descriptors": plain * fixed["near"],
+        "substructures by descriptors": plain * fixed["morgan"],
+    }
+    if several:
+        own["itself"] = fixed["itself"]
+    return Terms({f"{place}: {name}": K for name, K in own.items()}, fixed["rows"], fixed["columns"])
+
+
+def terms(theta: Theta, pairs: dict[str, Any]) -> list[Terms]:
+    """The terms of each component, whose names start with its place, and then those of whole systems."""
+    several, numeric = len(pairs["components"]) > 1, pairs["numeric"]
+    each = [_component_terms(theta, place, fixed, several) for place, fixed in enumerate(pairs["components"])]
+
+    def product(name: str) -> Array:
+        return reduce(mul, (own.spread(own.matrices[f"{place}: {name}"]) for place, own in enumerate(each)))
+
+    whole = {}
+    if several:
+        whole["descriptors together"] = product("relevant descriptors")
+        whole["substructures together"] = product("substructures")
+    if (left := numeric["left"]["inputs"]).shape[1]:
         weights = jnp.exp(theta["numeric"] + theta["length"][-1, 0])
-        found["inputs"] = Matern52().profile(_distance(pairs, "numeric", weights))
-        dot = jnp.sum(left * left, axis=1) if pairs["right"] is None else left @ pairs["right"]["numeric"].T
-        found["linear in inputs"] = dot / left.shape[1]
-        if smooth:
-            found["inputs by descriptors"] = found["inputs"] * reduce(mul, smooth)
-    return found
+        whole["inputs"] = Matern52().profile(_distance(numeric, "inputs", weights))
+        dot = jnp.sum(left * left, axis=1) if numeric["right"] is None else left @ numeric["right"]["inputs"].T
+        whole["linear in inputs"] = dot / left.shape[1]
+        if each:
+            whole["inputs by descriptors"] = whole["inputs"] * product("relevant descriptors")
+    return [*each, Terms(whole)]
+
+
+def _magnitude(theta: Theta, pairs: dict[str, Any]) -> Any:
+    """A factor on the levels. One ion matters more beside a strongly bound partner than beside a weak one."""
+    if not theta["magnitude"].size:
+        return 1.0
+
+    def side(name: str, index: str) -> Array:
+        shares = [
+            _pick(fixed[name]["bulk"] @ weights, fixed[index]) / math.sqrt(len(weights))
+            for fixed, weights in zip(pairs["components"], theta["magnitude"], strict=True)
+        ]
+        return jnp.exp(sum(shares))
+
+    left = side("left", "rows")
+    return left**2 if pairs["same"].ndim == 1 else left[:, None] * side("right", "columns")
 
 
 def initial(pairs: dict[str, Any], functions: int) -> Theta:
-    """The default hyperparameters for some systems and so many functions of the state."""
-    features, components = pairs["left"], len(pairs["components"])
+    """The centre of the hyperparameters' prior, for some systems and so many functions of the state."""
+    components = len(pairs["components"])
+    widths = {name: X.shape[1] for fixed in pairs["components"] for name, X in fixed["left"].items()}
     theta = {
         "length": np.zeros((components + 1, 4)),
-        "relevance": np.zeros((components, features["descriptors 0"].shape[1] if components else 0)),
-        "numeric": np.zeros(features["numeric"].shape[1]),
+        "relevance": np.zeros((components, widths.get("descriptors", 0))),
+        "magnitude": np.zeros((components, widths["bulk"]) if components > 1 else (0, 0)),
+        "numeric": np.zeros(pairs["numeric"]["left"]["inputs"].shape[1]),
         "noise": np.zeros(2),
     }
-    count = len(jax.eval_shape(lambda theta, pairs: terms(theta, prepare(pairs)), theta, pairs))
+    names: list[str] = []
+    jax.eval_shape(lambda: names.extend(name for own in terms(theta, prepare(pairs)) for name in own.matrices))
+    amplitude = np.array([_AMPLITUDES_OF_MIXTURES.get(name.rpartition(": ")[2], -4.0) for name in names])
     slopes = {name: np.zeros(functions - 1) for name in ("slopes", "own slopes", "coupling")}
-    return theta | slopes | {"amplitude": np.zeros(count), "slope amplitude": np.zeros(count * (functions > 1))}
+    slopes["slope amplitude"] = np.zeros(len(names) * (functions > 1))
+    return theta | slopes | {"amplitude": amplitude * (components > 1)}
 
 
 def noise_variance(theta: Theta) -> Any:
     """The variance of a measurement of relative precision one, on the standardised scale."""
-    return 0.02 * namespace(theta["noise"]).exp(theta["noise"][0]) + 1e-7
+    return PLAIN_NOISE * namespace(theta["noise"]).exp(theta["noise"][0]) + 1e-7
 
 
-def weighted_terms(theta: Theta, pairs: dict[str, Any]) -> dict[str, tuple[Array, Any, Any]]:
-    """Each term as the three matrices that `expand` takes: of levels, of slopes, and of identity."""
-    found, state = terms(theta, pairs), len(theta["slopes"]) > 0
-    level = jnp.exp(theta["amplitude"]) / max(len(found), 1)
+def _weighted(theta: Theta, pairs: dict[str, Any], merge: bool) -> dict[str, tuple[Array, Any, Any]]:
+    """Each term as the three matrices that `expand` takes: of levels, of slopes, and of identity.
+
+    With `merge`, a component's terms are summed before they are spread, which is much less work.
+    """
+    groups, magnitude, state = terms(theta, pairs), _magnitude(theta, pairs), len(theta["slopes"]) > 0
+    place = {name: index for index, name in enumerate(name for own in groups for name in own.matrices)}
+    level = jnp.exp(theta["amplitude"]) / max(len(place), 1)
     slope = level * jnp.exp(theta["slope amplitude"]) if state else None
+
+    def total(own: Terms, names: list[str], amplitudes: Any) -> Array:
+        return own.spread(reduce(add, (amplitudes[place[name]] * own.matrices[name] for name in names)))
+
     parts = {
-        name: (level[i] * K, None if slope is None else slope[i] * K, None) for i, (name, K) in enumerate(found.items())
+        names[0]: (magnitude * total(own, names, level), total(own, names, slope) if state else None, None)
+        for own in groups
+        for names in ([list(own.matrices)] if merge else [[name] for name in own.matrices])
+        if names
     }
-    own = 0.01 * jnp.exp(theta["noise"][1]) * pairs["same"]
-    return parts | {"this system": (own, None, pairs["same"] if state else None)}
+    peculiar = 0.01 * jnp.exp(theta["noise"][1]) * pairs["same"]
+    return parts | {"this system": (peculiar, None, pairs["same"] if state else None)}
 
 
 def between_systems(theta: Theta, pairs: dict[str, Any]) -> tuple[Array, Any, Any]:
-    """The sum of `weighted_terms`."""
-    columns = zip(*weighted_terms(theta, pairs).values(), strict=True)
+    """The kernels of levels, of slopes and of identity, summed over the terms."""
+    columns = zip(*_weighted(theta, pairs, merge=True).values(), strict=True)
     level, slope, same = ([part for part in column if part is not None] for column in columns)
-    return sum(level[1:], level[0]), sum(slope[1:], slope[0]) if slope else None, same[0] if same else None
+    return reduce(add, level), reduce(add, slope) if slope else None, same[0] if same else None
 
 
 def expand(
@@ -132,8 +195,7 @@ def expand(
     columns, V = right or left
 
     def pick(K: Any) -> Any:
-        K = K if rows is None else K[rows]
-        return K if right is None or columns is None else K[:, columns]
+        return _pick(K, rows, None if right is None else columns)
 
     def pair(A: Any, B: Any) -> Any:
         return (A * B).sum(axis=1) if right is None else A * B.T if A.shape[1] == 1 else A @ B.T
@@ -153,4 +215,4 @@ def expand(
 
 prepare_pairs = eager(prepare)
 system_kernels = eager(lambda theta, pairs: between_systems(theta, prepare(pairs)))
-term_kernels = eager(lambda theta, pairs: weighted_terms(theta, prepare(pairs)))
+term_kernels = eager(lambda theta, pairs: _weighted(theta, prepare(pairs), merge=False))

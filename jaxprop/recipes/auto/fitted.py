@@ -14,9 +14,8 @@ from jaxprop.numerics.predictive import Predictive
 from jaxprop.recipes.auto import covariance
 from jaxprop.recipes.auto.conditioning import kernels_between, prior_variance, tiles
 from jaxprop.recipes.auto.covariance import Theta
-from jaxprop.recipes.auto.learning import coarse
 from jaxprop.recipes.auto.states import StateBasis
-from jaxprop.recipes.auto.systems import Systems
+from jaxprop.recipes.auto.systems import Systems, coarse
 from jaxprop.uncertainty.conformal import LEVEL, Calibration
 
 if TYPE_CHECKING:
@@ -31,7 +30,7 @@ class FittedAuto(HostFitted):
     Attributes:
         held_out: Each training row as predicted without its group, by hyperparameters that never saw it.
             In a large table only some rows have this, and the rest are NaN.
-        held_out_by_row: With a state, each row as predicted from all the other rows.
+        held_out_by_row: With a state, or repeats in different groups, each row as predicted from all the other rows.
         surprise: How many standard deviations each row lies from what the others predict.
         oddness: With a state, the extra variance of each training system whose whole curve is off.
         coverage: The measured coverage of the 90% intervals.

@@ -12,18 +12,13 @@ from jaxprop.numerics.precision import eager, to_device
 from jaxprop.recipes.auto import covariance
 from jaxprop.recipes.auto.covariance import PRIOR_WIDTHS, Theta
 from jaxprop.recipes.auto.states import Rows, Summary
-from jaxprop.recipes.auto.systems import Systems
+from jaxprop.recipes.auto.systems import Systems, coarse
 from jaxprop.workers import thread_map
 
 #: The likelihood treats blocks of at most this many observations as independent, so its cost is linear.
 BLOCK = 1280
 _EVALUATIONS = 40
 _STEEPEST = 4.0
-
-
-def coarse(size: int) -> int:
-    """Round up to one of a few sizes, as this objective is slow to compile."""
-    return -(-size // 64) * 64
 
 
 @eager
@@ -40,7 +35,7 @@ def _blocks(systems: Systems, rows: Rows, summary: Summary, chosen: np.ndarray) 
     count = -(-sizes[chosen].sum() // BLOCK)
     if count > 1 and systems.molecules:
         # Neighbours say most about short length scales, so similar molecules share a block.
-        features = np.hstack([v for name, v in systems.take(chosen).features().items() if "descriptors" in name])
+        features = systems.take(chosen).descriptors()
         features -= features.mean(axis=0)
         chosen = chosen[np.argsort(features @ np.linalg.eigh(features.T @ features)[1][:, -1])]
     block_of = (np.cumsum(sizes[chosen]) - 1) * count // sizes[chosen].sum()
@@ -84,12 +79,13 @@ def learn(systems: Systems, rows: Rows, summary: Summary, chosen: np.ndarray) ->
         "length": 0.4,
         "relevance": 0.5,
         "numeric": 0.3,
+        "magnitude": 0.15,
     }
     units = np.concatenate([np.full(template[name].size, sharp.get(name, 1.0)) for name in names])
 
     def unpack(x: np.ndarray) -> Theta:
         return {
-            name: part.reshape(template[name].shape)
+            name: template[name] + part.reshape(template[name].shape)
             for name, part in zip(names, np.split(x * units, ends[:-1]), strict=True)
         }
 

@@ -16,7 +16,7 @@ from jaxprop.numerics.parameters import as_names, replace, setting
 from jaxprop.numerics.predictive import Predictive
 from jaxprop.recipes.auto import learning
 from jaxprop.recipes.auto.conditioning import Exact, Inducing, Residuals, discount, extra_variance, kernels_between
-from jaxprop.recipes.auto.covariance import Theta, noise_variance
+from jaxprop.recipes.auto.covariance import PLAIN_NOISE, Theta, noise_variance
 from jaxprop.recipes.auto.fitted import FittedAuto
 from jaxprop.recipes.auto.states import Rows, StateBasis, Summary, summarise
 from jaxprop.recipes.auto.systems import Systems
@@ -54,6 +54,7 @@ class Auto(HostModel):
         calibrate: Whether to measure the held-out error and scale the intervals to it.
         exact_rows: Above this many observations it uses inducing points: by default 15,000 for molecules,
             and 6,000 for numeric inputs alone.
+        merge_resonance: Whether an ion is the same molecule whichever resonance form it is written in.
     """
 
     smiles: tuple[str, ...] = setting((), converter=as_names)
@@ -64,6 +65,7 @@ class Auto(HostModel):
     calibrate: bool = setting(True)
     exact_rows: int | None = setting(None)
     numeric: tuple[str, ...] | None = setting(None, repr=False)
+    merge_resonance: bool = setting(True, repr=False)
 
     @property
     def probabilistic(self) -> bool:
@@ -92,7 +94,7 @@ class Auto(HostModel):
         for name in self.smiles:
             from jaxprop.chem.molecules import canonical
 
-            checked[name] = np.array(canonical(column(X, name)), object)
+            checked[name] = np.array(canonical(column(X, name), self.merge_resonance), object)
         return pd.DataFrame(checked, X.index)
 
     def parts(self, X: pd.DataFrame) -> tuple[list[list[str]], np.ndarray, Any, Any]:
@@ -125,6 +127,7 @@ class _Fit:
         self.rows = Rows(system, self.state(temperature, pressure, len(y)), (y - self.centre) / self.scale, weight)
         self.has_state = self.rows.basis.shape[1] > 1
         self.group_of_row = system if data.groups is None else merge_groups(system, data.groups)
+        self.parts_repeats = data.groups is not None and len(set(data.groups)) > len(set(self.group_of_row))
         self.group = np.zeros(self.systems.count, int)
         self.group[system] = self.group_of_row
 
@@ -181,7 +184,7 @@ class _Fit:
         for _ in range(3):
             scatter = summarise(rows).scatter[freedom > 0.3] / np.sqrt(freedom[freedom > 0.3])
             # The upper quartile, as many curves are far smoother than the disagreement between sources.
-            theta["noise"][0] = np.log(max(np.quantile(np.abs(scatter), 0.75) / 1.15, 1e-3) ** 2 / 0.02)
+            theta["noise"][0] = np.log(max(np.quantile(np.abs(scatter), 0.75) / 1.15, 1e-3) ** 2 / PLAIN_NOISE)
             exact = Exact(theta, kernels, rows)
             rows = discount(self.rows, exact.without_each_row(), exact.noise)[0]
         return rows
@@ -208,7 +211,7 @@ class _Fit:
         theta, exact = thetas[0], Exact(thetas[0], kernels[0], rows)
         if len(spare) >= _SPARE_ROWS and self.model.calibrate:
             record(exact, np.isin(rows.system, spare))
-        by_row = exact.without_each_row() if self.has_state else None
+        by_row = exact.without_each_row() if self.has_state or self.parts_repeats else None
         oddness = self._loosen_odd_systems(theta, kernels[0], exact) if self.has_state else None
         plain = exact.posterior
         exact, surprise = self._discounted(theta, kernels[0], exact, 1 if len(summary.y) > 5000 else 2)

@@ -158,5 +158,7 @@ class Molecules(Module):
         sizes = self._sizes(distinct) | {"atoms": self.atoms[distinct]}
         return {name: values[row] for name, values in self._similarities(sizes, sizes, sizes).items()}
 
-    def bulk(self, rows: np.ndarray) -> np.ndarray:
-        return self.descriptors[:, [self.names.index(name) for name in BULK]][rows]
+    def features(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """The inputs whose distances depend on hyperparameters."""
+        descriptors = self.descriptors[rows]
+        return {"descriptors": descriptors, "bulk": descriptors[:, [self.names.index(name) for name in BULK]]}

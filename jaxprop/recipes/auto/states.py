@@ -9,23 +9,37 @@ from jaxprop.numerics.parameters import Module, replace
 
 # Directions in which a system's rows vary less than this say nothing beside the noise.
 _NEGLIGIBLE = 0.02
+# Sources write the same ambient pressure as 100, 101 or 101.325 kPa.
+_AMBIENT_SPREAD = 0.02
+
+
+def _ambient(pressure: np.ndarray) -> float | None:
+    """The median pressure, if it is an atmosphere in pascals, bars or a decimal multiple of them."""
+    middle = float(np.median(pressure))
+    return middle if middle > 0 and abs(middle / 10 ** round(np.log10(middle)) - 1) < _AMBIENT_SPREAD else None
 
 
 class StateBasis(Module):
     """Functions of the state, made orthonormal over the training rows. The first is constant.
 
     In temperature they span Arrhenius's `1/T`, the Vogel-Fulcher-Tammann `1/(T - T₀)`, and `T`.
+
+    Attributes:
+        ambient: Pressures next to this one count as equal to it. Otherwise the differences between sources
+            would pass for a very steep slope.
     """
 
     coldest: float | None
     typical_pressure: float | None
+    ambient: float | None
     centre: Any = None
     whiten: Any = None
 
     @classmethod
     def of(cls, temperature: np.ndarray | None, pressure: np.ndarray | None, rows: int) -> "StateBasis":
         coldest = None if temperature is None else float(temperature.min())
-        basis = cls(coldest, None if pressure is None else float(np.abs(pressure).mean()) or 1.0)
+        typical = None if pressure is None else float(np.abs(pressure).mean()) or 1.0
+        basis = cls(coldest, typical, None if pressure is None else _ambient(pressure))
         raw, floors = basis._raw(temperature, pressure, rows)
         centred = raw - raw.mean(axis=0)
         # The floors stop a state that barely varies from being magnified.
@@ -44,6 +58,9 @@ class StateBasis(Module):
                 (1 / inverse, 5e-4),
             ]
         if self.typical_pressure is not None:
+            if self.ambient is not None:
+                spread = _AMBIENT_SPREAD * self.ambient
+                pressure = pressure - np.clip(pressure - self.ambient, -spread, spread)
             relative = pressure / self.typical_pressure
             terms += [(relative, 0.3), (np.arcsinh(10 * relative), 0.3)]
             if self.coldest is not None:

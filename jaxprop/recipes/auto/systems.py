@@ -13,6 +13,11 @@ if TYPE_CHECKING:
     from jaxprop.recipes.auto.molecules import Molecules
 
 
+def coarse(size: int) -> int:
+    """Round up to one of a few sizes, as the covariance is slow to compile."""
+    return -(-size // 64) * 64
+
+
 class Systems(Module):
     """Distinct combinations of molecules and numeric inputs.
 
@@ -61,30 +66,49 @@ class Systems(Module):
         """Each component's SMILES for each system."""
         return [np.array(bank.smiles, object)[rows] for bank, rows in zip(self.molecules, self.molecule.T, strict=True)]
 
-    def features(self) -> dict[str, Any]:
-        """The inputs whose distances depend on hyperparameters."""
-        found = {"numeric": self.numeric}
-        for place, (bank, rows) in enumerate(zip(self.molecules, self.molecule.T, strict=True)):
-            found |= {f"descriptors {place}": bank.descriptors[rows], f"bulk {place}": bank.bulk(rows)}
-        return found
+    def descriptors(self) -> np.ndarray:
+        """The components' descriptors, side by side."""
+        return np.hstack([bank.descriptors[rows] for bank, rows in zip(self.molecules, self.molecule.T, strict=True)])
+
+    def _distinct(self, place: int) -> tuple[np.ndarray, np.ndarray | None]:
+        """A component's molecules, and each system's place among them, unless few systems share one."""
+        rows, size = self.molecule[:, place], coarse(len(self.molecules[place].smiles))
+        if size >= self.count:
+            return rows, None
+        distinct, index = np.unique(rows, return_inverse=True)
+        return pad_rows(distinct, size), index
 
     def against(self, other: "Systems", training: bool = False) -> dict[str, Any]:
-        """The covariance's inputs for each pair of one of these systems and one of the others."""
+        """The covariance's inputs for each pair of one of these systems and one of the others.
+
+        A component's inputs are between its distinct molecules, which `rows` and `columns` spread over the systems.
+        """
         # What is peculiar to a system of numbers alone is noise: predictions stay smooth through it.
         same = np.full((self.count, other.count), bool(self.molecules) or training)
         for mine, theirs in zip(self.numeric.T, other.numeric.T, strict=True):
             same &= mine[:, None] == theirs
         components = []
         for place, (bank, their_bank) in enumerate(zip(self.molecules, other.molecules, strict=True)):
-            rows, columns = self.molecule[:, place], other.molecule[:, place]
-            equal = pd.Index(their_bank.smiles).get_indexer(pd.Index(bank.smiles))[rows, None] == columns
-            components.append(bank.against(rows, their_bank, columns) | {"itself": equal})
-            same &= equal
-        return {"components": components, "same": same, "left": self.features(), "right": other.features()}
+            (left, rows), (right, columns) = self._distinct(place), other._distinct(place)
+            in_theirs = pd.Index(their_bank.smiles).get_indexer(pd.Index(bank.smiles))
+            same &= in_theirs[self.molecule[:, place], None] == other.molecule[:, place]
+            components.append(
+                bank.against(left, their_bank, right)
+                | {"itself": in_theirs[left, None] == right, "rows": rows, "columns": columns}
+                | {"left": bank.features(left), "right": their_bank.features(right)}
+            )
+        numeric = {"left": {"inputs": self.numeric}, "right": {"inputs": other.numeric}}
+        return {"components": components, "same": same, "numeric": numeric}
 
     def with_themselves(self) -> dict[str, Any]:
         """The same, for each system and itself."""
-        same = np.ones(self.count, bool)
-        pairs = zip(self.molecules, self.molecule.T, strict=True)
-        components = [bank.with_themselves(rows) | {"itself": same} for bank, rows in pairs]
-        return {"components": components, "same": same, "left": self.features(), "right": None}
+        components = []
+        for place, bank in enumerate(self.molecules):
+            left, rows = self._distinct(place)
+            components.append(
+                bank.with_themselves(left)
+                | {"itself": np.ones(len(left), bool), "rows": rows, "columns": None}
+                | {"left": bank.features(left), "right": None}
+            )
+        numeric = {"left": {"inputs": self.numeric}, "right": None}
+        return {"components": components, "same": np.ones(self.count, bool), "numeric": numeric}
