@@ -93,11 +93,11 @@ class Fitted(Module):
                 return method.__wrapped__(self, rows, *options)
             size = min(max(16, 1 << (len(rows) - 1).bit_length()), bucket(len(rows)) * 5 // 4 // 16 * 16)
             padded = pad_rows(rows, size, None if len(rows) else 1.0)
-            return jax.tree.map(lambda values: values[: len(rows)], method(self, padded, *options))
+            return jax.tree.map(lambda values: values[: len(rows)].copy(), method(self, padded, *options))
 
         step = self.chunk_rows
         pieces = [run(X[start : start + step]) for start in range(0, max(len(X), 1), step)]
-        return jax.tree.map(lambda *parts: np.concatenate(parts), *pieces)
+        return pieces[0] if len(pieces) == 1 else jax.tree.map(lambda *parts: np.concatenate(parts), *pieces)
 
 
 _point = eager(lambda fitted, X: fitted.point(X))
@@ -196,6 +196,10 @@ class Model(Module):
         """What so many rows are padded to, so that similar sizes share a compilation."""
         return bucket(rows)
 
+    def suited_to(self, rows: int) -> "Model":
+        """The same model with the solver that suits so many rows, when it is not being traced."""
+        return self
+
     def holding(self, paths: Iterable[str]) -> Self:
         """This model, told not to learn the parameters at these paths."""
         return self
@@ -228,6 +232,7 @@ def train_eagerly(model: Model, data: Data, seed: int) -> Any:
     rows, name = len(data.y), type(model).__name__
     advice = "Use SparseGaussianProcess, or fewer rows."
     require_memory(model.work(*data.X.shape).bytes, f"Fitting {name} to {rows:,} rows", advice)
+    model = model.suited_to(rows)
     if model.traceable:
         fitted = _train(model, data.padded(model.padded_size(rows)), np.uint32(seed))
     else:

@@ -54,7 +54,8 @@ def _numbers(name: str, values: Any) -> Any:
 
 
 def _refuse_rows(bad: np.ndarray, problem: str) -> None:
-    require(not bad.any(), f"{problem} in row {listing(np.flatnonzero(bad))} (counting from 0).")
+    if bad.any():
+        raise InputError(f"{problem} in row {listing(np.flatnonzero(bad))} (counting from 0).")
 
 
 def check_matrix(X: Any, columns: tuple[str, ...] | None = None, allow_missing: bool = False) -> Any:
@@ -65,7 +66,7 @@ def check_matrix(X: Any, columns: tuple[str, ...] | None = None, allow_missing: 
         X = X.iloc[:, [names.index(name) for name in columns]]
     X = as_rows(_numbers("X", X))
     require(X.ndim == 2 and X.shape[1], f"X must have rows and columns, not shape {X.shape}.")
-    if not allow_missing and not is_traced(X):
+    if not allow_missing and not is_traced(X) and not np.isfinite(X).all():
         _refuse_rows(~np.isfinite(X).all(axis=1), "X needs Impute() in a Pipeline: it is NaN or infinite")
     return X
 

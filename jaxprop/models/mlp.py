@@ -139,7 +139,7 @@ class MLP(Model):
         X, directions = rows[0], None
         if X.shape[1] > 1.25 * len(X):
             # The best first layer lies in the span of the rows, which has far fewer dimensions.
-            directions, triangle = unbatched(jnp.linalg.qr)(X.T)
+            directions, triangle = unbatched(lambda A: jnp.linalg.qr(A))(X.T)
             X = triangle.T
         start, unravel = ravel_pytree(self._initial(rows[0].shape[1], X.shape[1], key))
         found = minimise(

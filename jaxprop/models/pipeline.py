@@ -115,6 +115,9 @@ class Pipeline(Delegating):
     def padded_size(self, rows: int) -> int:
         return self.model.padded_size(rows)
 
+    def suited_to(self, rows: int) -> Model:
+        return replace(self, model=self.model.suited_to(rows))
+
     def prepare(self, data: Data) -> tuple[Preparation, Data]:
         """The fitted transforms, and the data as the model sees it."""
         (preparation, X), y, sigma = fit_steps(self.steps, data.X, data.weight), data.y, data.sigma

@@ -4,6 +4,7 @@ It takes about a dozen Newton steps whatever `C` is, so all the fits of a batch 
 stops on the duality gap, which bounds the error of the objective.
 """
 
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -20,13 +21,15 @@ from jaxprop.models.base import Forecast, Model, Work, cholesky_work
 from jaxprop.models.data import Data
 from jaxprop.models.krr import KernelExpansion
 from jaxprop.models.linear import FittedLinear
+from jaxprop.numerics.batching import on_cpu
 from jaxprop.numerics.linalg import add_diagonal, cho_solve, cholesky
 from jaxprop.numerics.parameters import Parameter, nonnegative, parameter, setting
-from jaxprop.numerics.precision import Array
+from jaxprop.numerics.precision import Array, eager
 from jaxprop.numerics.status import Status
 from jaxprop.transforms.inputs import moments
 
 _GAP = 1e-4
+_LARGE_ROWS = 1800
 _Solver = Callable[[Array], Array]
 
 
@@ -153,6 +156,38 @@ class SVR(Model):
         within, across, y, weight = staged
         beta, intercept, status = _solve_dual(_kernel_system(self.kernel.gram(within)), y, weight, self.C, self.epsilon)
         return Forecast(intercept + self.kernel.gram(across) @ beta, None, status)
+
+    def suited_to(self, rows: int) -> "SVR":
+        return _LargeSVR(self.kernel, self.C, self.epsilon) if rows >= _LARGE_ROWS and on_cpu() else self
+
+
+class _LargeSVR(SVR):
+    """Tries libsvm first. Its steps are linear in the rows, but a large `C` needs millions of them."""
+
+    @property
+    def traceable(self) -> bool:
+        return False
+
+    def train(self, data: Data, seed: Any) -> KernelExpansion:
+        from sklearn import config_context, svm
+        from sklearn.exceptions import ConvergenceWarning
+
+        centre, scale = map(float, moments(data.y, data.weight))
+        # So many steps take about half as long as the interior-point method would.
+        options = {"max_iter": len(data.y) ** 2 // 80, "cache_size": 4 * len(data.y) ** 2 / 1e6 + 1}
+        solver = svm.SVR(kernel="precomputed", C=float(self.C / scale), epsilon=float(self.epsilon / scale), **options)
+        K = self.kernel(data.X)
+        if np.isfinite(K.sum()):
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), config_context(assume_finite=True):
+                solver.fit(K, (data.y - centre) / scale, data.weight)
+            if not solver.fit_status_ and len(solver.support_):
+                weights, intercept = scale * solver.dual_coef_[0], np.asarray(centre + scale * solver.intercept_[0])
+                return KernelExpansion(self.kernel, data.X[solver.support_], weights, intercept)
+        del K
+        return _by_interior_point(SVR(self.kernel, self.C, self.epsilon), data)
+
+
+_by_interior_point = eager(lambda model, data: model.train(data, 0))
 
 
 def as_orders(orders: Any) -> tuple[int, ...] | None:

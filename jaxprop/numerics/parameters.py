@@ -89,6 +89,9 @@ def inline(**options: Any) -> Any:
 class Module(eqx.Module):
     """An immutable value that JAX can transform and that a model file can hold."""
 
+    # Equinox would wrap a method in a new module at each lookup, which is half the time of a small fit.
+    __getattribute__ = object.__getattribute__
+
     def __check_init__(self) -> None:
         for field in dataclasses.fields(self):
             if "constraint" in field.metadata:

@@ -20,7 +20,7 @@ R = TypeVar("R")
 
 def is_traced(tree: Any) -> bool:
     """Whether a caller's jit, vmap or grad is looking at any of these values."""
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+    return not isinstance(tree, np.ndarray) and any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
 def namespace(*values: Any) -> Any:

@@ -19,7 +19,7 @@ from jaxprop.numerics.status import Status
 from jaxprop.validation.execution import choose_executor, default_budget, local_workers, run_all
 from jaxprop.validation.plan import even_size, filled, split_seeds, training_width
 from jaxprop.validation.routes import over_splits
-from jaxprop.validation.splits import Bootstrap, Splits, padded_rows
+from jaxprop.validation.splits import Bootstrap, Splits, padded_rows, widest
 from jaxprop.validation.tuning import inner_folds
 
 
@@ -74,7 +74,7 @@ def _train_chunk(model: Model, data: Data, splits: tuple) -> Any:
 
 def train_members(model: Model, data: Data, splits: Splits, seed: int, executor: Any = None) -> FittedEnsemble:
     """Fit a model to the training part of every split, as one batch if it is a JAX model."""
-    count, features = len(splits), data.X.shape[1]
+    count, features, model = len(splits), data.X.shape[1], model.suited_to(widest(splits.train))
     width = training_width(model, splits, features)
     work, budget = model.work(width, features), default_budget()
     most = 1e5 / work.microseconds if on_cpu() else budget / local_workers() / work.bytes

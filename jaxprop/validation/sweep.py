@@ -19,7 +19,7 @@ from jaxprop.validation.execution import choose_executor, default_budget, local_
 from jaxprop.validation.grid import Grid, GridLike, families
 from jaxprop.validation.plan import Chunk, Planner, is_slow
 from jaxprop.validation.results import Scored, SweepResult
-from jaxprop.validation.splits import Splits, as_splits
+from jaxprop.validation.splits import Splits, as_splits, widest
 
 
 def as_model(model: Any) -> Model:
@@ -95,7 +95,7 @@ def run_sweep(
         executor: A Dask client or `concurrent.futures` executor to run the chunks on.
         checkpoint: A folder that keeps finished chunks. The same sweep resumes from it; any other ignores it.
     """
-    budget = memory or default_budget()
+    budget, model = memory or default_budget(), model.suited_to(widest(splits.train))
     groups = families(model, grid)
     outputs = {
         (family.model.probabilistic, family.model.probabilistic and family.model.log_target) for family in groups
