@@ -15,12 +15,12 @@ from jaxprop.io.model_file import load as load
 from jaxprop.io.model_file import save as save
 from jaxprop.io.tables import read_table as read_table
 from jaxprop.io.writing import write_table as write_table
-from jaxprop.models.adapter import Formula as Formula
 from jaxprop.models.adapter import RandomForest as RandomForest
 from jaxprop.models.adapter import Sklearn as Sklearn
 from jaxprop.models.base import Fitted as Fitted
 from jaxprop.models.base import Model as Model
 from jaxprop.models.gp import GaussianProcess as GaussianProcess
+from jaxprop.models.host import Formula as Formula
 from jaxprop.models.knn import NearestNeighbours as NearestNeighbours
 from jaxprop.models.krr import KernelRidge as KernelRidge
 from jaxprop.models.lasso import Lasso as Lasso

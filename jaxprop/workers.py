@@ -18,7 +18,7 @@ _thread = threading.local()
 @cache
 def cores() -> int:
     """The cores that this process may use, within any container's quota."""
-    from joblib import cpu_count
+    from loky import cpu_count
 
     return int(cpu_count())
 

@@ -23,6 +23,16 @@ def cases():
     pairs = itertools.product(["C[NH3+]", "CC[NH3+]", "CCC[NH3+]"], ["[Cl-]", "CC(=O)[O-]"], [290, 320, 350])
     salts = pd.DataFrame(pairs, columns=["cation", "anion", "T"])
     salts["y"] = np.exp(900 / salts["T"] + 0.05 * random.random(18)) * salts["cation"].str.len()
+    forms = itertools.product(
+        ["CCn1cc[n+](C)c1", "CC[n+]1ccn(C)c1", "CCCCn1cc[n+](C)c1"], ["N#C[S-]", "[Cl-]"], [290, 320, 350]
+    )
+    resonant = pd.DataFrame(forms, columns=["cation", "anion", "T"]).assign(y=salts["y"], P=[100, 101.325, 5000] * 6)
+    for name in ("auto", "krr"):
+        yield (
+            f"resonance-{name}",
+            resonant,
+            {"model": name, "smiles": ["cation", "anion"], "temperature": "T", "pressure": "P"},
+        )
     for name in ("auto", "gp", "krr", "svr", "lasso", "mlp", "knn", "forest", "lasso-mlp"):
         yield f"numbers-{name}", numbers, {"model": name}
     yield "numbers-sparse", numbers, {"model": jp.SparseGaussianProcess(inducing=8)}

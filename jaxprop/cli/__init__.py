@@ -1,5 +1,7 @@
 """The `jaxprop` command."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -16,6 +18,9 @@ def _use_compilation_cache() -> None:
 
 def main() -> None:
     """Run the command, and turn what a user can fix into a message."""
+    # The libraries make a million objects that live to the end, and searching them for cycles is slow.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     from jaxprop.cli.commands import app
     from jaxprop.cli.output import printable
 

@@ -1,53 +1,15 @@
 """scikit-learn regressors as jaxprop models, and forests that can be saved without pickle."""
 
-from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
 import numpy as np
 
 from jaxprop.errors import require
-from jaxprop.models.base import Fitted, Model, Work
+from jaxprop.models.base import Work
 from jaxprop.models.data import Data
+from jaxprop.models.host import FittedFunction, HostFitted, HostModel
 from jaxprop.numerics.parameters import setting
-
-
-class HostFitted(Fitted):
-    """A fitted model that runs on NumPy, outside JAX."""
-
-    @property
-    def traceable(self) -> bool:
-        return False
-
-
-class HostModel(Model):
-    """A model that trains on NumPy, outside JAX."""
-
-    @property
-    def traceable(self) -> bool:
-        return False
-
-
-class FittedFunction(HostFitted):
-    """Any function of the input matrix. It can't be saved."""
-
-    function: Callable[[Any], Any]
-
-    def point(self, X: Any) -> np.ndarray:
-        return np.asarray(self.function(X), float).reshape(len(X)) if len(X) else np.empty(0)
-
-
-class Formula(HostModel):
-    """A function of the input matrix that learns nothing, such as a published correlation."""
-
-    function: Callable[[Any], Any]
-
-    @property
-    def allows_missing(self) -> bool:
-        return True
-
-    def train(self, data: Data, seed: Any) -> FittedFunction:
-        return FittedFunction(self.function)
 
 
 def fit_estimator(estimator: Any, data: Data, seed: int) -> Any:

@@ -77,6 +77,11 @@ class Fitted(Module):
         """The lower and upper ends of an interval for a new measurement."""
         return self.in_chunks(_interval, X, level)
 
+    def distribution_and_interval(self, X: Any) -> tuple[Predictive, Any, Any]:
+        """`predict_distribution` and the ends of the 90% interval, for the cost of one."""
+        predicted = self.predict_distribution(X)
+        return predicted, *predicted.interval()
+
     def check_inputs(self, X: Any) -> Any:
         X = check_matrix(X, self.columns, self.allows_missing)
         require(self.width in (None, X.shape[1]), f"The model takes {self.width} features, not {X.shape[1]}.")

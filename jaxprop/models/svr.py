@@ -178,7 +178,10 @@ class _LargeSVR(SVR):
         solver = svm.SVR(kernel="precomputed", C=float(self.C / scale), epsilon=float(self.epsilon / scale), **options)
         K = self.kernel(data.X)
         if np.isfinite(K.sum()):
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), config_context(assume_finite=True):
+            with (
+                warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+                config_context(assume_finite=True),
+            ):
                 solver.fit(K, (data.y - centre) / scale, data.weight)
             if not solver.fit_status_ and len(solver.support_):
                 weights, intercept = scale * solver.dual_coef_[0], np.asarray(centre + scale * solver.intercept_[0])

@@ -1,13 +1,15 @@
 """Bases for models that hold another model."""
 
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
-from jaxprop.models.adapter import HostFitted
 from jaxprop.models.base import Model, Work
+from jaxprop.models.host import HostFitted
 from jaxprop.numerics.parameters import inline, replace
 from jaxprop.numerics.precision import Array
 from jaxprop.numerics.predictive import Predictive
+
+F = TypeVar("F")
 
 
 class Delegating(Model):
@@ -73,3 +75,10 @@ class FittedWrapper(HostFitted):
 
     def interval(self, X: Any, level: float) -> tuple[Array, Array]:
         return self.inner.predict_interval(X, level)
+
+
+def inside(fitted: Any, kind: type[F]) -> F | None:
+    """The first model of this kind, from the outside in."""
+    while fitted is not None and not isinstance(fitted, kind):
+        fitted = getattr(fitted, "inner", None)
+    return fitted

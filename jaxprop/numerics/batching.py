@@ -51,6 +51,12 @@ def coarse_bucket(size: int) -> int:
     return -(-size // step) * step
 
 
+def even_size(total: int, most: float, multiple: int = 1) -> int:
+    """The size of the fewest equal chunks, of at most `most`, that cover `total`."""
+    count = -(-total // max(int(most), 1))
+    return -(-total // (count * multiple)) * multiple
+
+
 def pad_rows(values: Any, size: int, fill: float | None = None) -> np.ndarray:
     """Lengthen the first axis with `fill`, or else with copies of the first row."""
     values = np.asarray(values)

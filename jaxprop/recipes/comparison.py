@@ -11,7 +11,7 @@ from jaxprop import metrics
 from jaxprop.errors import require
 from jaxprop.io.cells import NumberReader
 from jaxprop.io.tables import column
-from jaxprop.models.adapter import Formula
+from jaxprop.models.host import Formula
 from jaxprop.models.linear import MeanBaseline
 from jaxprop.numerics.parameters import as_names, replace
 from jaxprop.recipes.applicability import domain_inputs

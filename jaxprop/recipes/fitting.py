@@ -5,18 +5,22 @@ from typing import Any
 import numpy as np
 
 from jaxprop.errors import listing
+from jaxprop.models.wrappers import inside
 from jaxprop.recipes.applicability import Applicability
+from jaxprop.recipes.auto.fitted import FittedAuto
 from jaxprop.recipes.catalogue import Candidate, candidate, check_name, covered
+from jaxprop.recipes.gp_wp import FittedGPWP
+from jaxprop.recipes.lasso_mlp import FittedLassoMLP
 from jaxprop.recipes.summary import FitSummary, errors
-from jaxprop.recipes.table_model import TableModel, innermost
+from jaxprop.recipes.table_model import TableModel
 from jaxprop.recipes.training import Training, prepare
-from jaxprop.uncertainty.conformal import Conformal
+from jaxprop.uncertainty.conformal import Calibrated, Conformal, CrossConformal
 from jaxprop.validation.grid import GridLike
 from jaxprop.validation.results import SweepResult
 from jaxprop.validation.spaces import search_space
 from jaxprop.validation.splits import KFold
 from jaxprop.validation.sweep import sweep
-from jaxprop.validation.tuning import Tuned
+from jaxprop.validation.tuning import FittedTuned, Tuned
 
 _SUSPECT = 4.0
 
@@ -47,10 +51,11 @@ def fit(table: Any, target: str, *, model: Any = "auto", seed: int = 0, **inputs
     calibrated = learner if chosen.name in ("auto", "gp-wp") else Conformal(learner)
     fitted = calibrated.fit(chosen.X, training.y, sigma=training.sigma, groups=training.groups, seed=seed)
     held_out, by_row, coverage = _held_out(fitted, learner, chosen, training, seed)
+    log = fitted.log if isinstance(fitted, FittedAuto) else training.log
     summary = FitSummary(
         chosen.name, training.target, listing(map(repr, training.inputs.columns)), len(training.y), training.unit,
-        errors(training.y, held_out), None if by_row is None else errors(training.y, by_row),
-        errors(training.y, _mean_of_other_groups(training)), coverage, _notes(fitted, training), training.skipped,
+        errors(training.y, held_out, log), None if by_row is None else errors(training.y, by_row, log),
+        errors(training.y, _mean_of_other_groups(training), log), coverage, _notes(fitted, training), training.skipped,
         _suspects(fitted, training),
     )  # fmt: skip
     applicability = Applicability.of(training, fitted if chosen.name == "auto" else None)
@@ -69,7 +74,8 @@ def _held_out(fitted: Any, learner: Any, chosen: Candidate, training: Training, 
         if training.unit == "rows":
             return fitted.held_out_by_row.median, None, fitted.known_calibration.coverage(None)
         return fitted.held_out.median, fitted.held_out_by_row.median, fitted.coverage
-    calibrated, by_row = innermost(fitted, "out_of_fold"), None
+    calibrated: Any = inside(fitted, Calibrated) or inside(fitted, CrossConformal)
+    by_row = None
     if has_state and training.unit != "rows":
         # Inside each fold the model still validates by group, as the fitted one did.
         cv = KFold(seed=seed).make(len(training.y))
@@ -97,7 +103,7 @@ def _mean_of_other_groups(training: Training) -> np.ndarray:
 
 
 def _suspects(fitted: Any, training: Training) -> dict[str, float]:
-    if (surprise := getattr(fitted, "surprise", None)) is None:
+    if not isinstance(fitted, FittedAuto) or (surprise := fitted.surprise) is None:
         return {}
     return {
         str(training.labels[row]): float(surprise[row]) for row in np.argsort(-surprise) if surprise[row] > _SUSPECT
@@ -110,20 +116,20 @@ def _notes(fitted: Any, training: Training) -> list[str]:
         notes.append(
             f"Column {listing(map(repr, constant))} has one value in every row, so the model can't learn its effect."
         )
-    if hasattr(fitted, "exact"):
+    if isinstance(fitted, FittedAuto):
         if fitted.log and not training.log:
             notes.append("The target is positive and spans decades, so its logarithm was modelled.")
         if not fitted.exact:
             notes.append(
                 f"The table is large, so it was summarised at {len(fitted.posterior.weights):,} inducing points."
             )
-    if tuned := innermost(fitted, "chosen"):
+    if tuned := inside(fitted, FittedTuned):
         notes.append("Chosen by validation: " + describe_setting(tuned.chosen))
         if tuned.edges:
             notes.append(f"The best {' and '.join(tuned.edges)} lies on the edge of its grid.")
-    if gp_wp := innermost(fitted, "reason"):
+    if gp_wp := inside(fitted, FittedGPWP):
         notes.append(gp_wp.reason)
-    if (selection := innermost(fitted, "selected")) is not None:
+    if selection := inside(fitted, FittedLassoMLP):
         kept = [fitted.columns[index] for index in selection.selected]
         notes.append(f"The LASSO, at λ = {selection.alpha:.3g}, kept: {listing(kept, 32)}.")
     return notes

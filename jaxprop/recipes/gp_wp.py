@@ -8,11 +8,11 @@ import pandas as pd
 
 from jaxprop.errors import require
 from jaxprop.kernels import RBF, Kernel, LogWarp, MonotoneWarp, ShiftedLogWarp, Sum
-from jaxprop.models.adapter import HostModel
 from jaxprop.models.base import Work, train_eagerly
 from jaxprop.models.data import Data
 from jaxprop.models.gp import GaussianProcess
 from jaxprop.models.gp_fitted import FittedGP, Prior
+from jaxprop.models.host import HostModel
 from jaxprop.models.linear import FittedLinear
 from jaxprop.models.svr import LinearSVR, as_orders
 from jaxprop.models.wrappers import FittedWrapper

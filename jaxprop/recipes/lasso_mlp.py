@@ -6,9 +6,9 @@ import equinox as eqx
 import numpy as np
 
 from jaxprop.errors import require
-from jaxprop.models.adapter import HostModel
 from jaxprop.models.base import Work, train_eagerly
 from jaxprop.models.data import Data
+from jaxprop.models.host import HostModel
 from jaxprop.models.mlp import ACTIVATIONS, MLP, SCHEDULES, SOLVERS
 from jaxprop.models.pipeline import Pipeline
 from jaxprop.models.wrappers import FittedWrapper

@@ -10,6 +10,7 @@ from jaxprop.errors import require
 from jaxprop.files import PathLike
 from jaxprop.io.cells import is_blank
 from jaxprop.io.tables import column, matching_columns, read_table
+from jaxprop.numerics.batching import even_size
 from jaxprop.recipes.inputs import Inputs
 from jaxprop.recipes.table_model import TableModel
 
@@ -106,8 +107,9 @@ def screen(
         [False] * limited + [not (highest or (above is not None and below is None))],
     )
     kept: list[pd.DataFrame] = []
-    for start in range(0, pairs, _CHUNK):
-        first, second = np.divmod(np.arange(start, min(start + _CHUNK, pairs)), len(minus))
+    step = even_size(pairs, _CHUNK)
+    for start in range(0, pairs, step):
+        first, second = np.divmod(np.arange(start, min(start + step, pairs)), len(minus))
         frame = pd.DataFrame(
             {cation: plus["smiles"].to_numpy()[first], anion: minus["smiles"].to_numpy()[second], **state}
         )
@@ -118,7 +120,7 @@ def screen(
             chance = (1 if below is None else predicted.cdf(below)) - (0 if above is None else predicted.cdf(above))
             found.insert(6, "probability", chance)
         kept.append(found)
-        if top or start + _CHUNK >= pairs:
+        if top or start + step >= pairs:
             kept = [pd.concat(kept).sort_values(keys, ascending=ascending, kind="stable")[:top]]
     unusable = [bad.assign(in_domain=False) for bad in (bad_plus, bad_minus) if len(bad)]
     return pd.concat(kept + unusable, ignore_index=True)

@@ -9,16 +9,21 @@ from jaxprop.numerics.parameters import Module
 from jaxprop.recipes.training import describe_skipped
 
 
-def errors(y: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
+def errors(y: np.ndarray, predicted: np.ndarray, log: bool) -> dict[str, float]:
     """Pooled scores of the rows that have a held-out prediction. Percentages suit a positive target only."""
     known = np.isfinite(predicted)
     names = ("rmse", "mae", "r2", "mape") if y.min() > 0 else ("rmse", "mae", "r2")
-    return {name: float(metrics.score(name, y[known], predicted[known])) for name in names}
+    scores = {name: float(metrics.score(name, y[known], predicted[known])) for name in names}
+    if log:
+        # A few of the largest values decide the plain R² of a target that spans decades.
+        scores["r2_of_log"] = float(metrics.score("r2", np.log(y[known]), np.log(predicted[known])))
+    return scores
 
 
 def _in_words(scores: dict[str, float]) -> str:
     percent = f", mean relative error {scores['mape']:.1f}%" if "mape" in scores else ""
-    return f"RMSE {scores['rmse']:.4g}, MAE {scores['mae']:.4g}{percent}, R² {scores['r2']:.3f}"
+    of_log = f" ({scores['r2_of_log']:.3f} for the logarithm)" if "r2_of_log" in scores else ""
+    return f"RMSE {scores['rmse']:.4g}, MAE {scores['mae']:.4g}{percent}, R² {scores['r2']:.3f}{of_log}"
 
 
 class FitSummary(Module):

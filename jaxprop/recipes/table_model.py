@@ -7,27 +7,23 @@ import equinox as eqx
 import numpy as np
 import pandas as pd
 
-from jaxprop.errors import listing, require
+from jaxprop.errors import InputError, listing
 from jaxprop.files import PathLike
 from jaxprop.io.model_file import save
 from jaxprop.io.tables import matching_columns
+from jaxprop.models.wrappers import inside
 from jaxprop.numerics.parameters import Module, replace
 from jaxprop.numerics.predictive import Predictive
 from jaxprop.recipes.applicability import Applicability
 from jaxprop.recipes.design import Design
+from jaxprop.recipes.gp_wp import FittedGPWP
 from jaxprop.recipes.inputs import Inputs
+from jaxprop.recipes.lasso_mlp import FittedLassoMLP
 from jaxprop.recipes.summary import FitSummary
 from jaxprop.recipes.training import as_table
 
 _CHUNK_ROWS = 8192
 OUTPUTS = ("prediction", "std", "lower", "upper", "in_domain", "note")
-
-
-def innermost(fitted: Any, attribute: str) -> Any:
-    """The first model, from the outside in, that has this attribute; or `None`."""
-    while fitted is not None and not hasattr(fitted, attribute):
-        fitted = getattr(fitted, "inner", None)
-    return fitted
 
 
 class TableModel(Module):
@@ -83,9 +79,7 @@ class TableModel(Module):
         X = frame if self.design is None else self.design.matrix(frame)
         objections = self.applicability.objections(frame) if len(frame) else {}
         remarks, able = self._remarks(X, objections)
-        predicted = self.fitted.predict_distribution(X[able])
-        exact = hasattr(self.fitted, "residuals")
-        lower, upper = self.fitted.predict_interval(X[able]) if exact else predicted.interval()
+        predicted, lower, upper = self.fitted.distribution_and_interval(X[able])
         values = dict(zip(OUTPUTS, (predicted.median, predicted.std, lower, upper), strict=False))
         found = pd.DataFrame(values, frame.index[able]).reindex(frame.index)
         notes = np.full(len(frame), "", object)
@@ -105,7 +99,7 @@ class TableModel(Module):
         if self.design is None:
             return remarks, able
         values, names = X.to_numpy(), np.array(X.columns)
-        if gp_wp := innermost(self.fitted, "seen"):
+        if gp_wp := inside(self.fitted, FittedGPWP):
             able = (values >= 0).all(axis=1)
             for row in np.flatnonzero(~able):
                 remarks[row].append(
@@ -117,7 +111,7 @@ class TableModel(Module):
                 objections[row].append(f"no training row has {listing(names[(values[row] > 0) & ~gp_wp.seen], 3)}")
             return remarks, able
         failed = np.isnan(values) & self.complete
-        if selection := innermost(self.fitted, "selected"):
+        if selection := inside(self.fitted, FittedLassoMLP):
             failed &= np.isin(np.arange(len(names)), selection.selected)
         for row in np.flatnonzero(failed.any(axis=1)):
             remarks[row].append(
@@ -128,8 +122,9 @@ class TableModel(Module):
     def _explain(self, X: pd.DataFrame) -> pd.DataFrame:
         if self.design is None:
             return self.fitted.explain(X)
-        gp_wp = innermost(self.fitted, "seen")
-        require(gp_wp, "Only the models auto and gp-wp can explain a prediction.")
+        gp_wp = inside(self.fitted, FittedGPWP)
+        if gp_wp is None or gp_wp.linear is None:
+            raise InputError("Only the models auto and gp-wp can explain a prediction.")
         shares = X.to_numpy() * gp_wp.linear.coefficients
         names = [name.removeprefix("groups.") for name in X.columns]
         groups = [", ".join(f"{names[i]} {row[i]:+.4g}" for i in np.argsort(-np.abs(row)) if row[i]) for row in shares]

@@ -12,7 +12,7 @@ from jaxprop.models.base import Work, train_eagerly
 from jaxprop.models.data import Data
 from jaxprop.models.wrappers import FittedWrapper, Wrapper
 from jaxprop.numerics.parameters import Module, replace, setting
-from jaxprop.numerics.precision import Array
+from jaxprop.numerics.precision import Array, eager
 from jaxprop.numerics.predictive import Predictive, normal_quantile
 from jaxprop.numerics.status import Status
 from jaxprop.validation.ensemble import FittedEnsemble, train_members
@@ -115,13 +115,19 @@ class CrossConformal(FittedWrapper):
         lower = -np.partition(self.residuals - each, rank, axis=1)[:, rank]
         return centre, np.minimum(lower, centre), np.maximum(upper, centre)
 
+    def _summary(self, X: Any, level: float) -> tuple[Predictive, Array, Array]:
+        centre, lower, upper = self._ends(X, level)
+        predicted = Predictive(centre, (upper - lower) / (2 * normal_quantile(level)), self.log)
+        return (predicted, np.exp(lower), np.exp(upper)) if self.log else (predicted, lower, upper)
+
     def interval(self, X: Any, level: float) -> tuple[Array, Array]:
-        _, lower, upper = self._ends(X, level)
-        return (np.exp(lower), np.exp(upper)) if self.log else (lower, upper)
+        return self._summary(X, level)[1:]
 
     def distribution(self, X: Any, noise: bool = True) -> Predictive:
-        centre, lower, upper = self._ends(X, LEVEL)
-        return Predictive(centre, (upper - lower) / (2 * normal_quantile(LEVEL)), self.log)
+        return self._summary(X, LEVEL)[0]
+
+    def distribution_and_interval(self, X: Any) -> tuple[Predictive, Any, Any]:
+        return self.in_chunks(eager(CrossConformal._summary), X, LEVEL)
 
 
 class Conformal(Wrapper):

@@ -5,7 +5,6 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 
 from jaxprop import __version__
@@ -16,6 +15,8 @@ class Checkpoint:
     """A folder of chunks, named by a digest of everything that their numbers depend on."""
 
     def __init__(self, folder: PathLike, identity: Any):
+        import joblib
+
         self.folder = Path(folder) / joblib.hash((__version__, identity), "sha1")
 
     def read(self, index: int) -> dict[str, np.ndarray] | None:

@@ -8,16 +8,16 @@ import jax
 import numpy as np
 
 from jaxprop.errors import FitError, require
-from jaxprop.models.adapter import HostFitted
 from jaxprop.models.base import Model, Work, train_eagerly
 from jaxprop.models.data import Data
+from jaxprop.models.host import HostFitted
 from jaxprop.models.wrappers import Wrapper
-from jaxprop.numerics.batching import batch_map, on_cpu
+from jaxprop.numerics.batching import batch_map, even_size, on_cpu
 from jaxprop.numerics.parameters import setting
 from jaxprop.numerics.precision import Array, eager
 from jaxprop.numerics.status import Status
 from jaxprop.validation.execution import choose_executor, default_budget, local_workers, run_all
-from jaxprop.validation.plan import even_size, filled, split_seeds, training_width
+from jaxprop.validation.plan import filled, split_seeds, to_draw_from, training_width
 from jaxprop.validation.routes import over_splits
 from jaxprop.validation.splits import Bootstrap, Splits, padded_rows, widest
 from jaxprop.validation.tuning import inner_folds
@@ -83,7 +83,7 @@ def train_members(model: Model, data: Data, splits: Splits, seed: int, executor:
     chunks = [tuple(array[filled(start, size, count)] for array in arrays) for start in range(0, count, size)]
     if executor is None:
         executor = choose_executor(model, work, len(chunks), budget)
-    finished = dict(run_all(partial(_train_chunk, model, data), chunks, executor))
+    finished = dict(run_all(partial(_train_chunk, model, to_draw_from(model, splits, data)), chunks, executor))
     fits = tuple(finished[index] for index in range(len(chunks)))
     if not model.traceable:
         return FittedEnsemble(fits, status=max(int(fit.status) for fit in fits))

@@ -11,14 +11,13 @@ import numpy as np
 from jaxprop.errors import require
 from jaxprop.models.base import Forecast, Model, Work, cholesky_work
 from jaxprop.models.data import Data
-from jaxprop.numerics.batching import on_cpu, require_memory
+from jaxprop.numerics.batching import even_size, on_cpu, require_memory
 from jaxprop.numerics.precision import eager
 from jaxprop.numerics.status import Status
 from jaxprop.validation import routes
 from jaxprop.validation.grid import Family
 from jaxprop.validation.splits import Splits, padded_rows, widest
 
-ROUTES = ("refit", "path", "held-out")
 # Long enough to hide the cost of a call, and short enough to share the work evenly among cores.
 _CHUNK_MICROSECONDS = 6e4
 # Not the memory budget, so that the route, and with it the rounding, does not depend on that.
@@ -75,12 +74,6 @@ class Chunk(NamedTuple):
         return hashlib.sha256(lowered.as_text().encode()).hexdigest()
 
 
-def even_size(total: int, most: float, multiple: int = 1) -> int:
-    """The size of the fewest equal chunks, of at most `most`, that cover `total`."""
-    count = -(-total // max(int(most), 1))
-    return -(-total // (count * multiple)) * multiple
-
-
 def filled(start: int, size: int, total: int) -> np.ndarray:
     """`size` indices from `start`, repeating the last one past the end, so that chunks share a shape."""
     return np.minimum(np.arange(start, start + size), total - 1)
@@ -99,6 +92,14 @@ def is_slow(model: Model, splits: Splits, features: int) -> bool:
 def training_width(model: Model, splits: Splits, features: int) -> int:
     width = widest(splits.train)
     return model.padded_size(width) if is_slow(model, splits, features) else width
+
+
+def to_draw_from(model: Model, splits: Splits, data: Data) -> Data:
+    """The data that splits take rows of. A slow model's is padded, which costs its fits nothing."""
+    rows = len(data.y)
+    return (
+        data.padded(1 << (rows - 1).bit_length()) if rows < 4096 and is_slow(model, splits, data.X.shape[1]) else data
+    )
 
 
 def _as_paths(family: Family) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray] | None:
@@ -145,7 +146,7 @@ class Planner:
     def _options(self, family: Family) -> dict[str, Work]:
         """Each exact route's cost for one split and one setting, or one path."""
         model, (rows, features) = family.model, self.data.X.shape
-        width = widest(self.splits.train)
+        width = training_width(model, self.splits, features)
         options = {"refit": model.work(width, features)}
         if paths := _as_paths(family):
             options["path"] = model.work(width, features, len(paths[1]))
@@ -168,6 +169,7 @@ class Planner:
         values, path, members = paths if paths and route == "path" else (family.values, None, family.members[:, None])
         split_count, setting_count = self._sizes(model, route, work, members.shape)
         arrays, extra = self._left_out() if route == "held-out" else (self._training(model), path)
+        data = self.data if route == "held-out" else to_draw_from(model, self.splits, self.data)
         chunks = []
         for first in range(0, len(self.splits), split_count):
             index = filled(first, split_count, len(self.splits))
@@ -175,7 +177,7 @@ class Planner:
             for start in range(0, len(members), setting_count):
                 setting = {name: v[filled(start, setting_count, len(members))] for name, v in values.items()}
                 places = members[start : start + setting_count].ravel()
-                chunks.append(Chunk(route, model, self.data, (setting, extra), splits, where, places))
+                chunks.append(Chunk(route, model, data, (setting, extra), splits, where, places))
         return chunks, work
 
     def _sizes(self, model: Model, route: str, work: Work, shape: tuple[int, ...]) -> tuple[int, int]:

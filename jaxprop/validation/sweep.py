@@ -102,7 +102,7 @@ def run_sweep(
     }
     require(len(outputs) == 1, "The settings of one grid must all predict the same kind of distribution.")
     scored = Scored.of(
-        splits, data.y, groups[0].model.log_target, 128 if is_slow(model, splits, data.X.shape[1]) else 1
+        splits, data.y, groups[0].model.log_target, 256 if is_slow(model, splits, data.X.shape[1]) else 1
     )
     if keep_predictions is None:
         size = 8 * scored.rows.size * len(grid.settings) * (1 + model.probabilistic)

@@ -148,3 +148,38 @@ def test_a_constant_column_changes_nothing(problem):
     model = jp.Pipeline(Standardise(), jp.KernelRidge())
     wider = model.fit(np.c_[X, np.full(60, 0.1)], y).predict(np.c_[new, np.full(10, 0.1)])
     np.testing.assert_allclose(wider, model.fit(X, y).predict(new))
+
+
+def test_neighbours_over_many_blocks_break_ties_by_order_and_share_out_fractional_weights():
+    random = np.random.default_rng(0)
+    X, new = random.integers(0, 6, (3000, 2)) / 1, random.integers(0, 6, (400, 2)) + 0.25
+    y, weights = random.normal(size=3000), random.choice([0, 0.3, 1, 2], 3000)
+    order = np.argsort(((new[:, None] - X) ** 2).sum(axis=2), axis=1, kind="stable")
+    votes = np.diff(np.minimum(np.cumsum(weights[order], axis=1), 90), prepend=0)
+    expected = (votes * y[order]).sum(axis=1) / 90
+    np.testing.assert_allclose(jp.NearestNeighbours(90).fit(X, y, weights=weights).predict(new), expected, atol=1e-12)
+
+
+def test_a_network_of_more_features_than_rows_reaches_the_full_problems_optimum():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(40, 150))
+    y = X[:, :3].sum(axis=1) + 1
+    options = {"activation": "identity", "solver": "lbfgs", "alpha": 5.0}
+    theirs = neural_network.MLPRegressor(hidden_layer_sizes=4, tol=1e-10, max_iter=2000, random_state=0, **options)
+    ours = jp.MLP(4, steps=1000, **options).fit(X[:30], y[:30])
+    np.testing.assert_allclose(ours.predict(X), theirs.fit(X[:30], y[:30]).predict(X), atol=0.02)
+
+
+@pytest.mark.parametrize("C", [0.3, 3000])
+def test_a_large_svr_equals_the_interior_point_one(problem, monkeypatch, C):
+    X, y, new = problem
+    X, y = np.tile(X, (5, 1)) + np.linspace(0, 0.1, 300)[:, None], 50 * np.tile(y, 5)
+    model, weights = jp.Pipeline(Standardise(), jp.SVR(C=50 * C, epsilon=2.0)), 1 + np.arange(300) % 3
+    plain = model.fit(X, y, weights=weights).predict(new), jp.sweep(model, X, y).score("mae")
+    monkeypatch.setattr("jaxprop.models.svr._LARGE_ROWS", 100)
+    monkeypatch.setattr("jaxprop.models.svr.on_cpu", lambda: True)
+    fitted = model.fit(X, y, weights=weights)
+    # libsvm keeps only the support vectors, and gives up at a large C.
+    assert (len(fitted.inner.basis) < 300) == (C < 1)
+    np.testing.assert_allclose(fitted.predict(new), plain[0], rtol=2e-3)
+    np.testing.assert_allclose(jp.sweep(model, X, y).score("mae"), plain[1], rtol=2e-2)

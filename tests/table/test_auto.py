@@ -128,3 +128,49 @@ def test_one_substance_at_many_temperatures(salts, smiles):
     model = jp.fit(table, "y", smiles=smiles, temperature="T")
     assert model.summary.unit == "rows" and model.summary.held_out["rmse"] < 0.4
     assert model.predict(table[:1].assign(T=300.0))["prediction"].item() == pytest.approx(820, abs=0.3)
+
+
+def test_a_salt_is_predicted_the_same_in_either_resonance_form(salt_model):
+    rows = pd.DataFrame({"cation": ["CCn1cc[n+](C)c1", "CC[n+]1ccn(C)c1"], "anion": ["N#C[N-]C#N", "N#CN=C=[N-]"]})
+    found = salt_model.predict(rows.assign(T=300))
+    np.testing.assert_allclose(*found[["prediction", "std"]].to_numpy())
+    assert found["cation"].tolist() == rows["cation"].tolist()
+
+
+def test_sources_that_write_ambient_pressure_differently_teach_no_pressure_slope(salts):
+    other_source = np.arange(len(salts)) % 3 == 0
+    table = salts.assign(
+        P=np.where(other_source, 100, 101.325), viscosity=salts["viscosity"] * (1 + 0.2 * other_source)
+    )
+    inputs = table[["cation", "anion", "T", "P"]]
+    fitted = jp.Auto(("cation", "anion"), "T", "P", log=True, calibrate=False).fit(inputs, table["viscosity"])
+    np.testing.assert_allclose(fitted.predict(inputs.assign(P=150)), fitted.predict(inputs), rtol=0.02)
+    assert StateBasis.of(None, np.linspace(7300, 7400, 9), 9).ambient is None
+
+
+def test_kernels_spread_from_distinct_ions_equal_those_of_each_pair(salts, monkeypatch):
+    table = salts.drop_duplicates(["cation", "anion"])
+    systems = Systems.of([table["cation"].tolist(), table["anion"].tolist()], table[["true"]].to_numpy())[0].padded(128)
+    random = np.random.default_rng(0)
+    start = covariance.initial(systems.with_themselves(), 4)
+    theta = {name: value + 0.3 * random.normal(size=value.shape) for name, value in start.items()}
+    assert systems.against(systems)["components"][0]["rows"] is not None
+    spread, own = (covariance.system_kernels(theta, p) for p in (systems.against(systems), systems.with_themselves()))
+    monkeypatch.setattr("jaxprop.recipes.auto.systems.coarse", lambda size: 10**6)
+    for found, diagonal, plain in zip(
+        spread, own, covariance.system_kernels(theta, systems.against(systems)), strict=True
+    ):
+        np.testing.assert_allclose(found, plain, rtol=1e-6)
+        np.testing.assert_allclose(diagonal, plain.diagonal(), rtol=1e-6)
+
+
+def test_a_split_by_row_lets_repeats_predict_each_other(boiling):
+    twice = pd.concat([boiling[::14]] * 2, ignore_index=True)
+    by_row, by_molecule = (jp.fit(twice, "boiling_point_K", split=split).summary for split in ("row", None))
+    assert by_row.held_out["mae"] < 0.2 * by_molecule.held_out["mae"]
+
+
+def test_a_table_with_a_state_is_summarised_when_it_is_large(salts, monkeypatch):
+    monkeypatch.setattr("jaxprop.recipes.catalogue.Auto", lambda *inputs: jp.Auto(*inputs, exact_rows=64))
+    summary = jp.fit(salts, "viscosity", smiles=["cation", "anion"], temperature="T").summary
+    assert "inducing points" in str(summary) and summary.held_out["r2_of_log"] > 0.5

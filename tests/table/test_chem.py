@@ -6,7 +6,7 @@ from rdkit.Chem import Descriptors
 import jaxprop as jp
 from jaxprop import chem
 from jaxprop.chem.fingerprints import morgan_generator
-from jaxprop.chem.molecules import ions, parse
+from jaxprop.chem.molecules import canonical, ions, parse
 from jaxprop.recipes.auto.molecules import Molecules
 from jaxprop.recipes.gp_wp import GROUP_ORDERS
 
@@ -90,3 +90,26 @@ def test_grouping_molecules_and_salts():
     assert chem.group_by(salts, "family").tolist() == ["imidazolium", "imidazolium", "phosphonium"]
     assert chem.group_by(salts, "anion").tolist() == ["[Cl-]", "[Br-]", "[Cl-]"]
     assert len(set(chem.group_by(salts, "cation"))) == 2
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [
+        ("CCCCn1cc[n+](C)c1.[Cl-]", "[Cl-].CCCC[n+]1ccn(C)c1", "CCCCN1C=CN(C)[CH+]1.[Cl-]"),
+        ("N#C[N-]C#N", "N#CN=C=[N-]"),
+        ("N#C[S-]", "[N-]=C=S"),
+        ("c1nnn[n-]1", "c1nn[n-]n1"),
+        ("CN(C)C(N(C)C)=[NH2+]", "C[N+](C)=C(N)N(C)C"),
+    ],
+)
+def test_resonance_forms_are_one_molecule(forms):
+    (usual,) = set(canonical(forms, merge_resonance=True))
+    assert usual in canonical(forms)
+    for kind in ("molecule", "scaffold", "cluster"):
+        assert len(set(jp.chem.group_by(forms, kind))) == 1
+
+
+def test_isomers_and_neutral_molecules_are_not_merged():
+    smiles = ["CCn1cc[n+](C)c1", "Cc1n(C)cc[n+]1C", "c1ccccc1[N+](=O)[O-]", "C/C=C/C(=O)[O-]", "C/C=C\\C(=O)[O-]"]
+    merged = canonical(smiles, merge_resonance=True)
+    assert len(set(merged)) == 5 and merged[2:] == canonical(smiles[2:])

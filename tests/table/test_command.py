@@ -1,5 +1,12 @@
+import signal
+import subprocess
+import sys
+import time
+
 import numpy as np
 import pandas as pd
+import pytest
+from distributed import LocalCluster
 
 import jaxprop as jp
 
@@ -105,3 +112,57 @@ def test_screen(command, tmp_path, salts, salt_model):
     )
     ranked = pd.read_csv(tmp_path / "out.csv")
     assert len(ranked) == 24 and ranked["probability"].is_monotonic_decreasing
+
+
+LONG_SWEEP = ("sweep", "t.csv", "--target", "y", "--model", "svr", "--repeats", "8")
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=lambda stop: stop.name)
+def test_a_stopped_sweep_resumes_to_the_same_result(command, tmp_path, numbers, stop):
+    numbers.to_csv(tmp_path / "t.csv", index=False)
+
+    def chunks():
+        return list(tmp_path.glob("out/.jaxprop-checkpoint/*/[0-9]*.npz"))
+
+    call = [sys.executable, "-m", "jaxprop", *LONG_SWEEP, "--out", "out"]
+    with subprocess.Popen(call, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as child:
+        while not chunks():
+            assert child.poll() is None
+            time.sleep(0.002)
+        child.send_signal(stop)
+        assert "Traceback" not in child.communicate()[1] and child.returncode
+    assert not (tmp_path / "out/scores.csv").exists()
+    # A mark in a finished chunk shows that it is read, and not computed again.
+    kept = dict(np.load(chunks()[0]))
+    np.savez(chunks()[0], **kept | {"status": np.full_like(kept["status"], jp.Status.JITTER)})
+    command(*LONG_SWEEP, "--out", "out")
+    resumed = pd.read_csv(tmp_path / "out/scores.csv")
+    assert (resumed["status"] == "jitter").sum() == kept["status"].size and not chunks()
+    whole = jp.sweep_table(numbers, "y", model="svr", cv=jp.splits.KFold(5, 8))
+    np.testing.assert_allclose(resumed["mae"], whole.score("mae").ravel(), rtol=1e-9)
+
+
+def test_commands_run_on_a_scheduler(command, tmp_path, numbers):
+    numbers.to_csv(tmp_path / "t.csv", index=False)
+    with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        for job in (("sweep", "--model"), ("compare", "--models")):
+            done = cluster.scheduler.n_tasks
+            command(
+                job[0],
+                "t.csv",
+                "--target",
+                "y",
+                job[1],
+                "krr",
+                "--out",
+                job[0],
+                "--scheduler",
+                cluster.scheduler_address,
+            )
+            assert cluster.scheduler.n_tasks > done
+    here = (
+        jp.sweep_table(numbers, "y", model="krr").score("mae").ravel(),
+        jp.compare(numbers, "y", models="krr").scores()["mae"],
+    )
+    for folder, expected in zip(("sweep", "compare"), here, strict=True):
+        np.testing.assert_allclose(pd.read_csv(tmp_path / folder / "scores.csv")["mae"], expected, rtol=1e-6)

@@ -1,5 +1,6 @@
 import csv
 import gzip
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -88,17 +89,47 @@ def test_bad_files_are_refused_with_the_cause(tmp_path, name, content, message):
         jp.read_table(tmp_path / name, ["smiles", "value"])
 
 
-def test_too_many_rows_are_refused_within_a_cap_on_memory_and_time(tmp_path, python):
-    (tmp_path / "long.csv.gz").write_bytes(gzip.compress(b"x,y\n" + b"1,2\n" * 50_000_000, 1))
+def _oversized_workbook(path):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive, archive.open("a", "w") as member:
+        for _ in range(101):
+            member.write(bytes(10**7))
+
+
+def _oversized_model(path):
+    with path.open("wb") as file:
+        file.truncate(8 * 10**9 + 1)
+
+
+OVERSIZED = {
+    "rows.csv.gz": (lambda: b"x,y\n" + b"1,2\n" * 50_000_000, "limit of 1,000,000 rows"),
+    "cells.csv.gz": (lambda: b"x," * 999 + b"y\n" + (b"1," * 999 + b"2\n") * 200_000, "50,000,000 cells"),
+    "columns.csv.gz": (lambda: b"x," * 20_000 + b"y\n" + (b"1," * 20_000 + b"2\n") * 5000, "the limit is 20,000"),
+    "line.csv.gz": (lambda: b"x,y\n" + b"1," * 100_000_000, "over 2,000,000 characters"),
+    "atoms.csv.gz": (lambda: b"smiles,y\n" + b"C" * 4000 + b",1\n", "more than 500 heavy atoms"),
+    "rings.csv.gz": (lambda: b"smiles,y\n" + b"C1CC1" * 999 + b",1\n", "more than 500 heavy atoms"),
+    "text.csv.gz": (lambda: b"smiles,y\n" + b"C" * 100_000 + b",1\n", "longer than 5000 characters"),
+    "book.xlsx": (_oversized_workbook, "unpacks to over 1 GB"),
+    "model": (_oversized_model, "limit of 8 GB"),
+}
+
+
+@pytest.mark.parametrize("name", OVERSIZED)
+def test_input_past_a_limit_is_refused_within_a_cap_on_memory_and_time(tmp_path, python, name):
+    (make, message), path = OVERSIZED[name], tmp_path / name
+    if name.endswith(".gz"):
+        path.write_bytes(gzip.compress(make(), 1))
+    else:
+        make(path)
     printed = python(f"""
 import resource, jaxprop as jp
+read = jp.load if {name == "model"} else lambda path, fit=jp.fit: fit(path, "y")
 resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
 try:
-    jp.read_table({str(tmp_path / "long.csv.gz")!r})
-except jp.InputError as error:
+    read({str(path)!r})
+except jp.JaxpropError as error:
     print(error)
 """, timeout=60)  # fmt: skip
-    assert "limit of 1,000,000 rows" in printed
+    assert message in printed
 
 
 def test_text_stays_text_and_numbers_and_smiles_come_back(tmp_path):

@@ -8,14 +8,13 @@ from scipy import linalg, sparse
 
 from jaxprop.errors import FitError
 from jaxprop.numerics import gaussian
-from jaxprop.numerics.batching import pad_rows
+from jaxprop.numerics.batching import even_size, pad_rows
 from jaxprop.numerics.precision import eager
 from jaxprop.recipes.auto import covariance
 from jaxprop.recipes.auto.covariance import Theta
 from jaxprop.recipes.auto.learning import BLOCK
 from jaxprop.recipes.auto.states import Rows, Summary, members, summarise
 from jaxprop.recipes.auto.systems import Systems, coarse
-from jaxprop.validation.plan import even_size
 
 #: A row's pull on the fit stops growing this many standard deviations from its held-out prediction.
 HUBER = 1.5

@@ -1,30 +1,20 @@
-"""The default model's kernel and the priors on its hyperparameters."""
+"""The default model's covariance: its terms under their amplitudes, their priors, and the state."""
 
-import math
 from functools import reduce
-from operator import add, mul
-from typing import Any, NamedTuple
+from operator import add
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxprop.kernels.stationary import Matern32, Matern52, scaled_distances
 from jaxprop.numerics.precision import Array, eager, namespace
+from jaxprop.recipes.auto.terms import Terms, Theta, magnitude_of, pick, prepare, terms
 
-#: Hyperparameters by name, each as a departure from a plain value.
-Theta = dict[str, Any]
 PRIOR_WIDTHS = {
     "amplitude": 3.0, "length": 1.0, "relevance": 0.35, "numeric": 1.5, "noise": 3.0,
     "slope amplitude": 1.0, "slopes": 2.0, "own slopes": 2.0, "coupling": 0.3, "magnitude": 0.15,
 }  # fmt: skip
-_SUMS = {
-    "formula": "formula",
-    "atom types": "atom types",
-    "bonded groups": "bonded groups",
-    "near": "atoms in their neighbourhood",
-    "far": "atoms in their surroundings",
-}
 # Few distinct molecules can't pin down many terms. So a mixture starts as a smooth function of all its components'
 # descriptors, and each other term has to earn its place.
 _AMPLITUDES_OF_MIXTURES = {
@@ -35,99 +25,6 @@ _AMPLITUDES_OF_MIXTURES = {
 _MEAN_VARIANCE = 1.0
 #: The noise variance, on the standardised scale, that its hyperparameter departs from.
 PLAIN_NOISE = 0.02
-
-
-def prepare(pairs: dict[str, Any]) -> dict[str, Any]:
-    """Add the distances that no hyperparameter changes."""
-    components = [
-        fixed | {name: _distance(fixed, name) for name in ("descriptors", "bulk")} for fixed in pairs["components"]
-    ]
-    return pairs | {"components": components}
-
-
-def _distance(sides: dict[str, Any], name: str, weights: Any = 1.0) -> Array:
-    """Squared distances, about 1 for a typical pair of standardised rows."""
-    left = sides["left"][name]
-    if sides["right"] is None:
-        return jnp.zeros(len(left))
-    scale = weights / math.sqrt(2 * left.shape[1])
-    return scaled_distances(left * scale, sides["right"][name] * scale)
-
-
-def _pick(K: Any, rows: Any, columns: Any = None) -> Any:
-    """Some rows and columns, where `None` stands for all of them."""
-    if columns is not None and (rows is None or len(rows) >= len(K)):
-        return _pick(K[:, columns], rows)
-    K = K if rows is None else K[rows]
-    return K if columns is None else K[:, columns]
-
-
-class Terms(NamedTuple):
-    """Terms of the kernel before their amplitudes, and the indices that spread them over pairs of systems."""
-
-    matrices: dict[str, Array]
-    rows: Any = None
-    columns: Any = None
-
-    def spread(self, K: Array) -> Array:
-        return _pick(K, self.rows, self.columns)
-
-
-def _component_terms(theta: Theta, place: int, fixed: dict[str, Any], several: bool) -> Terms:
-    reach = jnp.exp(2 * theta["length"][place]) / 3
-    plain = Matern32().profile(fixed["descriptors"] * reach[0])
-    relevant = _distance(fixed, "descriptors", jnp.exp(theta["relevance"][place]))
-    own = {label: fixed[name] for name, label in _SUMS.items()} | {
-        "descriptors": plain,
-        "relevant descriptors": Matern32().profile(relevant * reach[1]),
-        "bulk descriptors": Matern32().profile(fixed["bulk"] * reach[2]),
-        "average atom": Matern32().profile(fixed["average atom"] * reach[3]),
-        "substructures": fixed["morgan"],
-        "atom pairs": fixed["pairs"],
-        "atoms by descriptors": plain * fixed["near"],
-        "substructures by descriptors": plain * fixed["morgan"],
-    }
-    if several:
-        own["itself"] = fixed["itself"]
-    return Terms({f"{place}: {name}": K for name, K in own.items()}, fixed["rows"], fixed["columns"])
-
-
-def terms(theta: Theta, pairs: dict[str, Any]) -> list[Terms]:
-    """The terms of each component, whose names start with its place, and then those of whole systems."""
-    several, numeric = len(pairs["components"]) > 1, pairs["numeric"]
-    each = [_component_terms(theta, place, fixed, several) for place, fixed in enumerate(pairs["components"])]
-
-    def product(name: str) -> Array:
-        return reduce(mul, (own.spread(own.matrices[f"{place}: {name}"]) for place, own in enumerate(each)))
-
-    whole = {}
-    if several:
-        whole["descriptors together"] = product("relevant descriptors")
-        whole["substructures together"] = product("substructures")
-    if (left := numeric["left"]["inputs"]).shape[1]:
-        weights = jnp.exp(theta["numeric"] + theta["length"][-1, 0])
-        whole["inputs"] = Matern52().profile(_distance(numeric, "inputs", weights))
-        dot = jnp.sum(left * left, axis=1) if numeric["right"] is None else left @ numeric["right"]["inputs"].T
-        whole["linear in inputs"] = dot / left.shape[1]
-        if each:
-            whole["inputs by descriptors"] = whole["inputs"] * product("relevant descriptors")
-    return [*each, Terms(whole)]
-
-
-def _magnitude(theta: Theta, pairs: dict[str, Any]) -> Any:
-    """A factor on the levels. One ion matters more beside a strongly bound partner than beside a weak one."""
-    if not theta["magnitude"].size:
-        return 1.0
-
-    def side(name: str, index: str) -> Array:
-        shares = [
-            _pick(fixed[name]["bulk"] @ weights, fixed[index]) / math.sqrt(len(weights))
-            for fixed, weights in zip(pairs["components"], theta["magnitude"], strict=True)
-        ]
-        return jnp.exp(sum(shares))
-
-    left = side("left", "rows")
-    return left**2 if pairs["same"].ndim == 1 else left[:, None] * side("right", "columns")
 
 
 def initial(pairs: dict[str, Any], functions: int) -> Theta:
@@ -159,7 +56,7 @@ def _weighted(theta: Theta, pairs: dict[str, Any], merge: bool) -> dict[str, tup
 
     With `merge`, a component's terms are summed before they are spread, which is much less work.
     """
-    groups, magnitude, state = terms(theta, pairs), _magnitude(theta, pairs), len(theta["slopes"]) > 0
+    groups, magnitude, state = terms(theta, pairs), magnitude_of(theta, pairs), len(theta["slopes"]) > 0
     place = {name: index for index, name in enumerate(name for own in groups for name in own.matrices)}
     level = jnp.exp(theta["amplitude"]) / max(len(place), 1)
     slope = level * jnp.exp(theta["slope amplitude"]) if state else None
@@ -194,22 +91,22 @@ def expand(
     xp, (level, slope, same), (rows, U) = namespace(kernels[0], theta["noise"]), kernels, left
     columns, V = right or left
 
-    def pick(K: Any) -> Any:
-        return _pick(K, rows, None if right is None else columns)
+    def between(K: Any) -> Any:
+        return pick(K, rows, None if right is None else columns)
 
     def pair(A: Any, B: Any) -> Any:
         return (A * B).sum(axis=1) if right is None else A * B.T if A.shape[1] == 1 else A @ B.T
 
     if U.shape[1] == 1:
-        return (pick(level) + mean * _MEAN_VARIANCE) * pair(U, V)
+        return (between(level) + mean * _MEAN_VARIANCE) * pair(U, V)
     # A system with a high level tends to have a steep curve, so the level carries some of the slopes.
     coupled = xp.concatenate([xp.ones(1), theta["coupling"]])[:, None]
-    total = pick(level) * pair(U @ coupled, V @ coupled) + mean * _MEAN_VARIANCE * pair(U, V)
+    total = between(level) * pair(U @ coupled, V @ coupled) + mean * _MEAN_VARIANCE * pair(U, V)
     fading = 0.02 * 0.1 ** np.minimum(np.arange(U.shape[1] - 1), 2)
     if slope is not None:
-        total += pick(slope) * pair(U[:, 1:] * fading * xp.exp(theta["slopes"]), V[:, 1:])
+        total += between(slope) * pair(U[:, 1:] * fading * xp.exp(theta["slopes"]), V[:, 1:])
     if same is not None:
-        total += pick(same) * pair(U[:, 1:] * 0.1 * fading * xp.exp(theta["own slopes"]), V[:, 1:])
+        total += between(same) * pair(U[:, 1:] * 0.1 * fading * xp.exp(theta["own slopes"]), V[:, 1:])
     return total
 
 

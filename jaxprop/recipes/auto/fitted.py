@@ -6,9 +6,10 @@ import equinox as eqx
 import numpy as np
 import pandas as pd
 
-from jaxprop.models.adapter import HostFitted
-from jaxprop.numerics.batching import pad_rows
+from jaxprop.models.host import HostFitted
+from jaxprop.numerics.batching import coarse_bucket, pad_rows
 from jaxprop.numerics.gaussian import Posterior
+from jaxprop.numerics.parameters import replace
 from jaxprop.numerics.precision import eager
 from jaxprop.numerics.predictive import Predictive
 from jaxprop.recipes.auto import covariance
@@ -21,7 +22,12 @@ from jaxprop.uncertainty.conformal import LEVEL, Calibration
 if TYPE_CHECKING:
     from jaxprop.recipes.auto.model import Auto
 
-_variance = eager(lambda posterior, cross, prior: posterior.variance(cross, prior))
+
+@eager
+def _moments(theta: Theta, kernels: Any, located: Any, observed: Any, posterior: Posterior, prior: Any) -> Any:
+    """The mean at some rows and, given their prior variance, the variance."""
+    cross = covariance.expand(theta, kernels, located, observed)
+    return cross @ posterior.weights, None if prior is None else posterior.variance(cross, prior)
 
 
 class FittedAuto(HostFitted):
@@ -75,10 +81,11 @@ class FittedAuto(HostFitted):
         systems, system = Systems.of(smiles, numeric, self.systems)
         return systems, (system, self.state(temperature, pressure, len(X)))
 
-    def _cross(
-        self, systems: Systems, located: tuple[np.ndarray, np.ndarray]
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The covariance with the observations; and each row's extra variance and whether its system is known."""
+    def _predict(self, X: pd.DataFrame, with_variance: bool) -> tuple[np.ndarray, Any, np.ndarray]:
+        """Each row's mean, its function's variance on the standardised scale, and whether its system is known."""
+        systems, (system, basis) = self._locate(X)
+        size, located = coarse(len(X)), (pad_rows(system, coarse(len(X))), pad_rows(basis, coarse(len(X))))
+        systems = systems.padded(min(size, coarse_bucket(systems.count)))
         level, slope, same = kernels_between([self.theta], systems, self.systems)[0]
         extra, known = np.zeros(systems.count), np.zeros(systems.count, bool)
         if same is not None:
@@ -87,30 +94,32 @@ class FittedAuto(HostFitted):
             if self.oddness is not None:
                 extra[new] = self.oddness[old]
                 level[new, old] += extra[new]
-        cross = covariance.expand(self.theta, (level, slope, same), located, self.observed)
-        extra = covariance.expand(self.theta, (extra, None, None), located, None, mean=False)
-        return cross, extra, known[located[0]]
+        prior = None
+        if with_variance:
+            prior = prior_variance(self.theta, systems, *located)
+            prior += covariance.expand(self.theta, (extra, None, None), located, None, mean=False)
+        posterior = self.posterior if with_variance else replace(self.posterior, factor=None, inner=None)
+        mean, variance = _moments(self.theta, (level, slope, same), located, self.observed, posterior, prior)
+        return self.centre + self.scale * mean[: len(X)], variance[: len(X)] if with_variance else None, known[system]
 
     def point(self, X: pd.DataFrame) -> np.ndarray:
         if not len(X):
             return np.empty(0)
-        loc = self.centre + self.scale * (self._cross(*self._locate(X))[0] @ self.posterior.weights)
+        loc = self._predict(X, with_variance=False)[0]
         return np.exp(loc) if self.log else loc
 
     def distribution(self, X: pd.DataFrame, noise: bool = True, level: float = LEVEL) -> Predictive:
         if not len(X):
             return Predictive(np.empty(0), np.empty(0), self.log)
-        systems, located = self._locate(X)
-        cross, extra, known = self._cross(systems, located)
-        prior = prior_variance(self.theta, systems, *located) + extra
-        variance = _variance(self.posterior, pad_rows(cross, coarse(len(X))), pad_rows(prior, coarse(len(X))))[: len(X)]
+        loc, variance, known = self._predict(X, with_variance=True)
         # A new temperature for a known system is another kind of question, with other errors.
         factors = [
             found.factor(level) if found else 1.0
             for found in (self.known_calibration or self.calibration, self.calibration)
         ]
-        scale = self.scale * np.sqrt(variance + noise * self.noise) * np.where(known, *factors)
-        return Predictive(self.centre + self.scale * (cross @ self.posterior.weights), scale, self.log)
+        return Predictive(
+            loc, self.scale * np.sqrt(variance + noise * self.noise) * np.where(known, *factors), self.log
+        )
 
     def interval(self, X: pd.DataFrame, level: float) -> tuple[Any, Any]:
         return self.distribution(X, level=level).interval(level)

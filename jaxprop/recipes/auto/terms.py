@@ -1,0 +1,114 @@
+"""The terms of the default model's kernel between systems. Their order is part of the model-file format."""
+
+import math
+from functools import reduce
+from operator import mul
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+
+from jaxprop.kernels.stationary import Matern32, Matern52, scaled_distances
+from jaxprop.numerics.precision import Array
+
+#: Hyperparameters by name, each as a departure from a plain value.
+Theta = dict[str, Any]
+_SUMS = {
+    "formula": "formula",
+    "atom types": "atom types",
+    "bonded groups": "bonded groups",
+    "near": "atoms in their neighbourhood",
+    "far": "atoms in their surroundings",
+}
+
+
+def prepare(pairs: dict[str, Any]) -> dict[str, Any]:
+    """Add the distances that no hyperparameter changes."""
+    components = [
+        fixed | {name: _distance(fixed, name) for name in ("descriptors", "bulk")} for fixed in pairs["components"]
+    ]
+    return pairs | {"components": components}
+
+
+def _distance(sides: dict[str, Any], name: str, weights: Any = 1.0) -> Array:
+    """Squared distances, about 1 for a typical pair of standardised rows."""
+    left = sides["left"][name]
+    if sides["right"] is None:
+        return jnp.zeros(len(left))
+    scale = weights / math.sqrt(2 * left.shape[1])
+    return scaled_distances(left * scale, sides["right"][name] * scale)
+
+
+def pick(K: Any, rows: Any, columns: Any = None) -> Any:
+    """Some rows and columns, where `None` stands for all of them."""
+    if columns is not None and (rows is None or len(rows) >= len(K)):
+        return pick(K[:, columns], rows)
+    K = K if rows is None else K[rows]
+    return K if columns is None else K[:, columns]
+
+
+class Terms(NamedTuple):
+    """Terms of the kernel before their amplitudes, and the indices that spread them over pairs of systems."""
+
+    matrices: dict[str, Array]
+    rows: Any = None
+    columns: Any = None
+
+    def spread(self, K: Array) -> Array:
+        return pick(K, self.rows, self.columns)
+
+
+def _component_terms(theta: Theta, place: int, fixed: dict[str, Any], several: bool) -> Terms:
+    reach = jnp.exp(2 * theta["length"][place]) / 3
+    plain = Matern32().profile(fixed["descriptors"] * reach[0])
+    relevant = _distance(fixed, "descriptors", jnp.exp(theta["relevance"][place]))
+    own = {label: fixed[name] for name, label in _SUMS.items()} | {
+        "descriptors": plain,
+        "relevant descriptors": Matern32().profile(relevant * reach[1]),
+        "bulk descriptors": Matern32().profile(fixed["bulk"] * reach[2]),
+        "average atom": Matern32().profile(fixed["average atom"] * reach[3]),
+        "substructures": fixed["morgan"],
+        "atom pairs": fixed["pairs"],
+        "atoms by descriptors": plain * fixed["near"],
+        "substructures by descriptors": plain * fixed["morgan"],
+    }
+    if several:
+        own["itself"] = fixed["itself"]
+    return Terms({f"{place}: {name}": K for name, K in own.items()}, fixed["rows"], fixed["columns"])
+
+
+def terms(theta: Theta, pairs: dict[str, Any]) -> list[Terms]:
+    """The terms of each component, whose names start with its place, and then those of whole systems."""
+    several, numeric = len(pairs["components"]) > 1, pairs["numeric"]
+    each = [_component_terms(theta, place, fixed, several) for place, fixed in enumerate(pairs["components"])]
+
+    def product(name: str) -> Array:
+        return reduce(mul, (own.spread(own.matrices[f"{place}: {name}"]) for place, own in enumerate(each)))
+
+    whole = {}
+    if several:
+        whole["descriptors together"] = product("relevant descriptors")
+        whole["substructures together"] = product("substructures")
+    if (left := numeric["left"]["inputs"]).shape[1]:
+        weights = jnp.exp(theta["numeric"] + theta["length"][-1, 0])
+        whole["inputs"] = Matern52().profile(_distance(numeric, "inputs", weights))
+        dot = jnp.sum(left * left, axis=1) if numeric["right"] is None else left @ numeric["right"]["inputs"].T
+        whole["linear in inputs"] = dot / left.shape[1]
+        if each:
+            whole["inputs by descriptors"] = whole["inputs"] * product("relevant descriptors")
+    return [*each, Terms(whole)]
+
+
+def magnitude_of(theta: Theta, pairs: dict[str, Any]) -> Any:
+    """A factor on the levels. One ion matters more beside a strongly bound partner than beside a weak one."""
+    if not theta["magnitude"].size:
+        return 1.0
+
+    def side(name: str, index: str) -> Array:
+        shares = [
+            pick(fixed[name]["bulk"] @ weights, fixed[index]) / math.sqrt(len(weights))
+            for fixed, weights in zip(pairs["components"], theta["magnitude"], strict=True)
+        ]
+        return jnp.exp(sum(shares))
+
+    left = side("left", "rows")
+    return left**2 if pairs["same"].ndim == 1 else left[:, None] * side("right", "columns")
