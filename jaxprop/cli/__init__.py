@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import logging
 import os
 import sys
@@ -25,6 +26,8 @@ def main() -> None:
     from jaxprop.cli.output import printable
 
     _use_compilation_cache()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     handler = logging.StreamHandler()
     handler.addFilter(lambda record: vars(record).update(msg=printable(record.getMessage()), args=()) is None)
     logging.getLogger("jaxprop").addHandler(handler)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from jaxprop.errors import InputError
 
+BRACKETED = "is in brackets, which could mark a negative number or an estimate"
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "-", "--", "?", "nd", "n.d."}
 _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"})
 # Full-width forms only: other compatibility forms would turn 10² into 102.
@@ -32,6 +33,8 @@ def is_blank(cell: Any) -> bool:
 
 def _tidy(text: str) -> str:
     text = text.translate(_TYPOGRAPHY).strip().removeprefix("'")
+    if text.endswith("-") and text[:1].isdigit():
+        text = f"-{text[:-1]}"
     return re.sub("[ ']", "", text) if _SPACED.fullmatch(text) else text
 
 
@@ -60,6 +63,8 @@ class Numbers(NamedTuple):
 def _why_not(text: str) -> str:
     if text.lower() in _MISSING:
         return "the value is missing"
+    if text[0] + text[-1] == "()" and looks_numeric(text[1:-1]):
+        return f"'{text[:40]}' {BRACKETED}"
     if text[0] in "<>≤≥":
         return f"'{text[:40]}' is a limit, not a measured value"
     return f"'{text[:40]}' is not a finite number"

@@ -124,6 +124,7 @@ def _sheet(sheet: Any) -> Rows:
 def readings(path: Path, sheet: str | None = None) -> dict[str, Reading]:
     """The ways in which a file might hold its table, by name."""
     require(path.is_file(), f"There is no file {path}.")
+    require(path.stat().st_size, f"{path.name} is empty.")
     kind = format_of(path)
     require(kind not in (".xls", ".ods", ".numbers"), f"Save {path.name} as xlsx or CSV first.")
     if kind in (".xlsx", ".xlsm"):

@@ -13,6 +13,11 @@ from jaxprop.io.tables import column
 from jaxprop.numerics.parameters import Module, as_names, setting
 
 _NOT_KELVIN = re.compile(r"°\s*[cf]\b|℃|celsius|fahrenheit|deg_?\s*[cf]\b|[(\[/,_]\s*c\s*[)\]]?$", re.IGNORECASE)
+_TOTAL = re.compile(r"\s*(grand )?(total|sum|average|mean):?\s*", re.IGNORECASE)
+
+
+def _require_kelvin(name: str | None, label: str) -> None:
+    require(not _NOT_KELVIN.search(label), f"Column '{name}' must be converted to kelvin, and relabelled.")
 
 
 class Problems(dict[int, list[str]]):
@@ -49,10 +54,7 @@ class Inputs(Module):
     merge_resonance: bool = setting(True, repr=False)
 
     def __check_init__(self) -> None:
-        require(
-            not _NOT_KELVIN.search(self.temperature or ""),
-            f"Column '{self.temperature}' must be converted to kelvin, and renamed.",
-        )
+        _require_kelvin(self.temperature, self.temperature or "")
 
     @property
     def components(self) -> tuple[str, ...]:
@@ -75,7 +77,13 @@ class Inputs(Module):
         for name in self.numeric:
             values[name], reasons = reader.read(column(table, name))
             problems.add(name, reasons)
+        totals = [row for row, cell in enumerate(table.iloc[:, 0]) if isinstance(cell, str) and _TOTAL.fullmatch(cell)]
+        problems.add(str(table.columns[0]), dict.fromkeys(totals, "the row is a total, not a measurement"))
         if self.temperature:
+            # A row of units may follow the header.
+            for cell in column(table, self.temperature).iloc[:2][np.isnan(values[self.temperature][:2])]:
+                if not any(map(str.isdigit, str(cell))):
+                    _require_kelvin(self.temperature, f"({str(cell).strip(' ()[]')})")
             cold = np.flatnonzero(values[self.temperature] <= 0).tolist()
             problems.add(self.temperature, dict.fromkeys(cold, "a temperature must be in kelvin, above zero"))
         return Cleaned(pd.DataFrame(values, range(len(table))), problems)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from jaxprop.errors import InputError, listing, require
-from jaxprop.io.cells import NumberReader, is_blank, looks_numeric
+from jaxprop.io.cells import BRACKETED, NumberReader, is_blank, looks_numeric
 from jaxprop.io.tables import column, matching_columns, read_table
 from jaxprop.models.data import group_codes, merge_groups
 from jaxprop.numerics.parameters import as_names
@@ -18,7 +18,6 @@ from jaxprop.recipes.inputs import Inputs, Problems, require_distinct
 
 #: A 90% interval needs nine held-out errors, and a model needs something to learn from.
 MIN_ROWS = 10
-_TOTAL = re.compile(r"\s*(grand )?(total|sum|average|mean):?\s*", re.IGNORECASE)
 _ROW_LABEL = re.compile(r"|unnamed: \d+|id|index|no\.?|#|row|record", re.IGNORECASE)
 
 
@@ -115,6 +114,15 @@ def _refuse(table: pd.DataFrame, rows: np.ndarray, name: str, cause: str) -> Non
         raise InputError(f"Column '{name}', row {listing(table.index[rows])}: {cause}.")
 
 
+def _check_numbers(table: pd.DataFrame, name: str, values: np.ndarray, problems: Problems) -> None:
+    if not (values < 0).any():
+        # If these are the column's negative numbers, leaving them out would bias the model.
+        own = f"column '{name}'"
+        rows = [row for row, why in problems.items() if any(r.startswith(own) and r.endswith(BRACKETED) for r in why)]
+        _refuse(table, np.array(rows), name, f"a number {BRACKETED}. Write a minus sign, or remove the brackets")
+    require(np.isfinite(values).any(), f"Column '{name}' has no numbers in it.")
+
+
 def _groups(inputs: Inputs, frame: pd.DataFrame, split: str | None, labels: pd.Series | None) -> tuple[np.ndarray, str]:
     if split == "row":
         require(labels is None, "A split by row can't also keep groups together.")
@@ -132,7 +140,9 @@ def _groups(inputs: Inputs, frame: pd.DataFrame, split: str | None, labels: pd.S
             codes, unit = np.arange(len(frame)), "rows"
     else:
         require(split is None, f"A split by {split} needs molecules.")
-        codes, unit = np.unique(frame.to_numpy(float), axis=0, return_inverse=True)[1].ravel(), "rows"
+        # The splits follow these codes, and must not depend on the order of the file's columns.
+        values = frame[sorted(frame, key=str.casefold)].to_numpy(float)
+        codes, unit = np.unique(values, axis=0, return_inverse=True)[1].ravel(), "rows"
     if labels is None:
         return codes, unit
     own = group_codes([" ".join(str(label).casefold().split()) for label in labels], len(frame))
@@ -182,6 +192,7 @@ def prepare(
     }
     roles = [target, *as_names(sigma), *as_names(group)]
     table = as_table(table, [*roles, *(name for names in asked.values() for name in names)], sheet)
+    require(len(table), "The table has a header, but no rows.")
     roles = [str(column(table, name).name) for name in roles]
     named: dict[str, Any] = {role: [str(column(table, name).name) for name in names] for role, names in asked.items()}
     if not named["smiles"] and not named["features"]:
@@ -197,7 +208,7 @@ def prepare(
     y, reasons = reader.read(column(table, target))
     problems.add(roles[0], reasons)
     for name in (roles[0], *inputs.numeric):
-        require(not len(table) or np.isfinite(frame.get(name, y)).any(), f"Column '{name}' has no numbers in it.")
+        _check_numbers(table, name, np.asarray(frame.get(name, y)), problems)
     if inputs.temperature:
         _refuse(
             table,
@@ -205,8 +216,6 @@ def prepare(
             inputs.temperature,
             "temperatures must be in kelvin, above zero",
         )
-    totals = [row for row, cell in enumerate(table.iloc[:, 0]) if isinstance(cell, str) and _TOTAL.fullmatch(cell)]
-    problems.add(str(table.columns[0]), dict.fromkeys(totals, "the row is a total, not a measurement"))
     labels = None if group is None else column(table, group)
     if labels is not None:
         problems.add(roles[-1], {row: "the group is missing" for row, label in enumerate(labels) if is_blank(label)})

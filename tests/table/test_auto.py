@@ -15,7 +15,7 @@ def test_compressed_rows_give_the_plain_gps_likelihood_and_held_out_predictions(
     T = table["T"].to_numpy()
     rows = Rows(system, StateBasis.of(T, None, 90)(T, None, 90), random.normal(size=90), random.uniform(0.5, 2, 90))
     theta = {
-        name: value + 0.3 * random.normal(size=value.shape) for name, value in learning.default(systems, rows).items()
+        name: value + 0.3 * random.normal(size=value.shape) for name, value in learning.centres(systems, rows)[0].items()
     }
     kernels, noise = (conditioning.kernels_between([theta], systems)[0], covariance.noise_variance(theta) / rows.weight)
     K = covariance.expand(theta, kernels, (system, rows.basis), (system, rows.basis))
@@ -152,7 +152,7 @@ def test_kernels_spread_from_distinct_ions_equal_those_of_each_pair(salts, monke
     table = salts.drop_duplicates(["cation", "anion"])
     systems = Systems.of([table["cation"].tolist(), table["anion"].tolist()], table[["true"]].to_numpy())[0].padded(128)
     random = np.random.default_rng(0)
-    start = covariance.initial(systems.with_themselves(), 4)
+    start = covariance.initial(systems.with_themselves(), 4)[0]
     theta = {name: value + 0.3 * random.normal(size=value.shape) for name, value in start.items()}
     assert systems.against(systems)["components"][0]["rows"] is not None
     spread, own = (covariance.system_kernels(theta, p) for p in (systems.against(systems), systems.with_themselves()))

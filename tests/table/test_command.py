@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -14,7 +15,17 @@ import jaxprop as jp
 def test_the_main_job(command, tmp_path, boiling, boiling_model):
     assert "CRC Handbook" in command("example")
     boiling[::7].to_excel(tmp_path / "train.xlsx", index=False)
-    printed = command("fit", "train.xlsx", "--target", "BOILING_POINT_K", "--smiles", "smiles", "--out", "model")
+    printed = command(
+        "fit",
+        "train.xlsx",
+        "--target",
+        "BOILING_POINT_K",
+        "--smiles",
+        "smiles",
+        "--out",
+        "model",
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+    )
     assert "Held-out error" in printed and "Mean baseline" in printed and "Coverage" in printed
     (tmp_path / "new.csv").write_text("smiles\nCCO\nC1CC\n\nCCC\n")
     assert "4 rows, 2 with no value" in command("predict", "model", "new.csv", "--out", "out.csv")

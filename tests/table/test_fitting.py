@@ -82,3 +82,29 @@ def test_every_model_fits_predicts_and_saves(numbers, model, tmp_path):
     near = found[:-1]
     assert near["y"].between(near["lower"], near["upper"]).mean() > 0.6 and (near["std"] > 0).all()
     assert near["in_domain"].mean() > 0.6 and not found["in_domain"].iloc[-1]
+
+
+def test_negatives_in_accounting_forms_are_read_or_refused_and_never_dropped(numbers):
+    y = numbers["y"] - 4
+    trailing, bracketed = (
+        y.map(lambda v, form=form: form.format(-v) if v < 0 else f"{v:.4f}") for form in ("{:.4f}-", "({:.4f})")
+    )
+    np.testing.assert_allclose(prepare(numbers.assign(y=trailing), "y").y, y, atol=1e-9)
+    with pytest.raises(jp.InputError, match="Column 'y', row .* negative number or an estimate"):
+        prepare(numbers.assign(y=bracketed), "y")
+    assert list(prepare(numbers.assign(y=["(1.5)", *y[1:]]), "y").skipped) == ["0"]
+
+
+@pytest.mark.parametrize("unit", ["°C", "[C]", "degF", "K"])
+def test_a_row_of_units_must_say_kelvin(salt_model, salts, unit):
+    table = pd.concat([pd.DataFrame({"T": [unit]}), salts[:2]], ignore_index=True)
+    if unit == "K":
+        assert salt_model.predict(table)["prediction"].isna().tolist() == [True, False, False]
+    else:
+        with pytest.raises(jp.InputError, match="kelvin"):
+            salt_model.predict(table)
+
+
+def test_a_total_is_not_predicted(salt_model, salts):
+    table = salts[:2].assign(name=["first", "Total"])[["name", "cation", "anion", "T"]]
+    assert salt_model.predict(table)["note"].str.contains("total").tolist() == [False, True]

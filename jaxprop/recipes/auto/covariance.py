@@ -15,20 +15,20 @@ PRIOR_WIDTHS = {
     "amplitude": 3.0, "length": 1.0, "relevance": 0.35, "numeric": 1.5, "noise": 3.0,
     "slope amplitude": 1.0, "slopes": 2.0, "own slopes": 2.0, "coupling": 0.3, "magnitude": 0.15,
 }  # fmt: skip
-# Few distinct molecules can't pin down many terms. So a mixture starts as a smooth function of all its components'
-# descriptors, and each other term has to earn its place.
-_AMPLITUDES_OF_MIXTURES = {
-    "descriptors together": 3.0, "relevant descriptors": 0.0,
-    "inputs by descriptors": 0.0, "inputs": 0.0, "linear in inputs": 0.0,
-}  # fmt: skip
+# Few distinct molecules can't pin down many terms. So a mixture starts either as a smooth function of all its
+# components' descriptors, or as a sum over their atoms, and each other term has to earn its place.
+_INPUTS = {"inputs by descriptors": 0.0, "inputs": 0.0, "linear in inputs": 0.0}
+_SMOOTH = _INPUTS | {"descriptors together": 3.0, "relevant descriptors": 0.0}
+_ADDITIVE = _INPUTS | {"formula": 3.0, "atom types": 0.0, "atoms in their neighbourhood": 0.0}
+_MINOR = -4.0
 # The prior variance of the mean's coefficients: the level, and the Arrhenius or VFT curve of all systems.
 _MEAN_VARIANCE = 1.0
 #: The noise variance, on the standardised scale, that its hyperparameter departs from.
 PLAIN_NOISE = 0.02
 
 
-def initial(pairs: dict[str, Any], functions: int) -> Theta:
-    """The centre of the hyperparameters' prior, for some systems and so many functions of the state."""
+def initial(pairs: dict[str, Any], functions: int) -> list[Theta]:
+    """The rival centres of the hyperparameters' prior, for some systems and so many functions of the state."""
     components = len(pairs["components"])
     widths = {name: X.shape[1] for fixed in pairs["components"] for name, X in fixed["left"].items()}
     theta = {
@@ -40,10 +40,14 @@ def initial(pairs: dict[str, Any], functions: int) -> Theta:
     }
     names: list[str] = []
     jax.eval_shape(lambda: names.extend(name for own in terms(theta, prepare(pairs)) for name in own.matrices))
-    amplitude = np.array([_AMPLITUDES_OF_MIXTURES.get(name.rpartition(": ")[2], -4.0) for name in names])
     slopes = {name: np.zeros(functions - 1) for name in ("slopes", "own slopes", "coupling")}
     slopes["slope amplitude"] = np.zeros(len(names) * (functions > 1))
-    return theta | slopes | {"amplitude": amplitude * (components > 1)}
+    if components <= 1:
+        return [theta | slopes | {"amplitude": np.zeros(len(names))}]
+    return [
+        theta | slopes | {"amplitude": np.array([kind.get(name.rpartition(": ")[2], _MINOR) for name in names])}
+        for kind in (_SMOOTH, _ADDITIVE)
+    ]
 
 
 def noise_variance(theta: Theta) -> Any:

@@ -58,7 +58,7 @@ def _blocks(systems: Systems, rows: Rows, summary: Summary, chosen: np.ndarray) 
     return thread_map(block, parts)
 
 
-def default(systems: Systems, rows: Rows) -> Theta:
+def centres(systems: Systems, rows: Rows) -> list[Theta]:
     return covariance.initial(systems.take(slice(1)).with_themselves(), rows.basis.shape[1])
 
 
@@ -66,7 +66,8 @@ def learn(systems: Systems, rows: Rows, summary: Summary, chosen: np.ndarray) ->
     """The most probable hyperparameters, given the chosen systems alone."""
     from scipy.optimize import minimize
 
-    blocks, template = _blocks(systems, rows, summary, chosen), default(systems, rows)
+    blocks, rivals = _blocks(systems, rows, summary, chosen), centres(systems, rows)
+    template = min(rivals, key=lambda theta: sum(_loss(theta, block)[0] for block in blocks)) if rivals[1:] else rivals[0]
     names = list(template)
     ends = np.cumsum([template[name].size for name in names])
     widths = np.concatenate([np.full(template[name].size, PRIOR_WIDTHS[name]) for name in names])
