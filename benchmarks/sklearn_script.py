@@ -3,6 +3,7 @@
 import json
 import sys
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Lasso
-from sklearn.model_selection import GridSearchCV, RepeatedKFold, cross_val_score
+from sklearn.model_selection import GridSearchCV, PredefinedSplit, RepeatedKFold, cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import Pipeline
@@ -46,7 +47,8 @@ if __name__ == "__main__":
     y, X, errors = X.pop("y").to_numpy(), X.to_numpy(), []
     for name, space in spaces.items():
         if job == "sweep":
-            errors.append(-search(name, space, X.shape[1], n_jobs=-1, refit=False).fit(X, y).best_score_)
+            cv = PredefinedSplit(np.load(Path(sys.argv[2]).with_name("folds.npy")))
+            errors.append(-search(name, space, X.shape[1], cv=cv, n_jobs=-1, refit=False).fit(X, y).best_score_)
         else:
             inner = search(name, space, X.shape[1], cv=3)
             options = {"cv": RepeatedKFold(n_repeats=2, random_state=0), "scoring": inner.scoring, "n_jobs": -1}

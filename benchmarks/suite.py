@@ -105,6 +105,7 @@ def measure_command(name, rows, features):
     job, options, result = ("compare", [], "ranking") if name == "seven" else ("sweep", ["--model", name], "summary")
     with tempfile.TemporaryDirectory() as folder:
         table.to_csv(source := Path(folder, "table.csv"), index=False)
+        np.save(Path(folder, "folds.npy"), jp.splits.KFold().make(rows, prepare(table, "y").groups).test.argmax(axis=0))
         call = ("-m", "jaxprop", job, source, "--target", "y", *options, "--out", folder)
         (first, memory, _), (warm, *_) = (process(*call, cache=Path(folder, "cache")) for _ in range(2))
         seconds, _, printed = process(

@@ -9,7 +9,7 @@ from jaxprop.errors import require
 from jaxprop.models.base import Work
 from jaxprop.models.data import Data
 from jaxprop.models.host import FittedFunction, HostFitted, HostModel
-from jaxprop.numerics.parameters import setting
+from jaxprop.numerics.parameters import assemble, setting
 
 
 def fit_estimator(estimator: Any, data: Data, seed: int) -> Any:
@@ -97,8 +97,19 @@ class RandomForest(HostModel):
     def work(self, rows: int, features: int, path: int = 0) -> Work:
         return Work(self.trees * (500 + 0.4 * rows * features * self.max_features), 200.0 * self.trees * rows)
 
+    def suited_to(self, rows: int) -> "RandomForest":
+        return assemble(_LargeForest, vars(self)) if rows >= 500 else self
+
     def train(self, data: Data, seed: Any) -> FittedTrees:
         from sklearn.ensemble import RandomForestRegressor
 
         options = {name: getattr(self, name) for name in ("max_features", "min_samples_leaf", "max_depth")}
         return FittedTrees.of(fit_estimator(RandomForestRegressor(self.trees, **options), data, seed))
+
+
+class _LargeForest(RandomForest):
+    """Growing its trees, which releases the GIL, takes longer than the Python around them."""
+
+    @property
+    def holds_gil(self) -> bool:
+        return False

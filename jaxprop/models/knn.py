@@ -70,11 +70,7 @@ class FittedNeighbours(Fitted):
         return kernel_chunk(len(self.y))
 
     def point(self, X: Array) -> Array:
-        def some(rows: Array) -> Array:
-            return self.model.forecast((squared_distances(rows, self.X), self.y, self.weight), 0).loc
-
-        # So few distances at a time stay in the cache.
-        return map_rows(some, X, max(32, 2**19 // len(self.y)))
+        return self.model.forecast((Data(self.X, self.y, self.weight), X), 0).loc
 
 
 class NearestNeighbours(Model):
@@ -94,12 +90,14 @@ class NearestNeighbours(Model):
     def train(self, data: Data, seed: Any) -> FittedNeighbours:
         return FittedNeighbours(self, data.X, data.y, data.weight)
 
-    def stage(self, data: Data, X: Array) -> Any:
-        return squared_distances(X, data.X), data.y, data.weight
-
     def forecast(self, staged: Any, seed: Any, path: Array | None = None) -> Forecast:
-        squared, y, weight = staged
-        loc = _average(
-            squared, y, weight, jnp.atleast_1d(self.k) if path is None else path, self.weighting == "distance"
-        )
+        (data, X), counts = staged, jnp.atleast_1d(self.k) if path is None else path
+
+        def some(rows: Array) -> Array:
+            return _average(
+                squared_distances(rows, data.X), data.y, data.weight, counts, self.weighting == "distance"
+            ).T
+
+        # So few distances at a time stay in the cache.
+        loc = map_rows(some, X, max(32, 2**19 // len(data.y), X.shape[1] // 2)).T
         return Forecast(loc[0] if path is None else loc, None, Status.OK)

@@ -15,7 +15,8 @@ def test_compressed_rows_give_the_plain_gps_likelihood_and_held_out_predictions(
     T = table["T"].to_numpy()
     rows = Rows(system, StateBasis.of(T, None, 90)(T, None, 90), random.normal(size=90), random.uniform(0.5, 2, 90))
     theta = {
-        name: value + 0.3 * random.normal(size=value.shape) for name, value in learning.centres(systems, rows)[0].items()
+        name: value + 0.3 * random.normal(size=value.shape)
+        for name, value in learning.priors(systems, rows)[0].centre.items()
     }
     kernels, noise = (conditioning.kernels_between([theta], systems)[0], covariance.noise_variance(theta) / rows.weight)
     K = covariance.expand(theta, kernels, (system, rows.basis), (system, rows.basis))
@@ -152,7 +153,7 @@ def test_kernels_spread_from_distinct_ions_equal_those_of_each_pair(salts, monke
     table = salts.drop_duplicates(["cation", "anion"])
     systems = Systems.of([table["cation"].tolist(), table["anion"].tolist()], table[["true"]].to_numpy())[0].padded(128)
     random = np.random.default_rng(0)
-    start = covariance.initial(systems.with_themselves(), 4)[0]
+    start = covariance.priors(systems.with_themselves(), 4)[0].centre
     theta = {name: value + 0.3 * random.normal(size=value.shape) for name, value in start.items()}
     assert systems.against(systems)["components"][0]["rows"] is not None
     spread, own = (covariance.system_kernels(theta, p) for p in (systems.against(systems), systems.with_themselves()))
@@ -174,3 +175,14 @@ def test_a_table_with_a_state_is_summarised_when_it_is_large(salts, monkeypatch)
     monkeypatch.setattr("jaxprop.recipes.catalogue.Auto", lambda *inputs: jp.Auto(*inputs, exact_rows=64))
     summary = jp.fit(salts, "viscosity", smiles=["cation", "anion"], temperature="T").summary
     assert "inducing points" in str(summary) and summary.held_out["r2_of_log"] > 0.5
+
+
+def test_a_sum_over_the_ions_atoms_extrapolates_to_a_longer_chain(salts):
+    table = salts.drop_duplicates(["cation", "anion"])[["cation", "anion"]]
+    new = table[:4].assign(cation="C" * 14 + "n1cc[n+](C)c1")
+
+    def mass(rows):
+        return jp.chem.RDKitDescriptors()(rows["cation"] + "." + rows["anion"])["rdkit.MolWt"]
+
+    fitted = jp.Auto(("cation", "anion"), calibrate=False).fit(table, mass(table))
+    np.testing.assert_allclose(fitted.predict(new), mass(new), rtol=0.02)

@@ -2,7 +2,7 @@
 
 from functools import reduce
 from operator import add
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -27,8 +27,15 @@ _MEAN_VARIANCE = 1.0
 PLAIN_NOISE = 0.02
 
 
-def initial(pairs: dict[str, Any], functions: int) -> list[Theta]:
-    """The rival centres of the hyperparameters' prior, for some systems and so many functions of the state."""
+class Prior(NamedTuple):
+    """A normal prior on the hyperparameters."""
+
+    centre: Theta
+    widths: dict[str, float]
+
+
+def priors(pairs: dict[str, Any], functions: int) -> list[Prior]:
+    """The rival priors, for some systems and so many functions of the state."""
     components = len(pairs["components"])
     widths = {name: X.shape[1] for fixed in pairs["components"] for name, X in fixed["left"].items()}
     theta = {
@@ -42,12 +49,15 @@ def initial(pairs: dict[str, Any], functions: int) -> list[Theta]:
     jax.eval_shape(lambda: names.extend(name for own in terms(theta, prepare(pairs)) for name in own.matrices))
     slopes = {name: np.zeros(functions - 1) for name in ("slopes", "own slopes", "coupling")}
     slopes["slope amplitude"] = np.zeros(len(names) * (functions > 1))
+
+    def centred(amplitudes: dict[str, float], others: float) -> Theta:
+        return theta | slopes | {"amplitude": np.array([amplitudes.get(n.rpartition(": ")[2], others) for n in names])}
+
     if components <= 1:
-        return [theta | slopes | {"amplitude": np.zeros(len(names))}]
-    return [
-        theta | slopes | {"amplitude": np.array([kind.get(name.rpartition(": ")[2], _MINOR) for name in names])}
-        for kind in (_SMOOTH, _ADDITIVE)
-    ]
+        return [Prior(centred({}, 0.0), PRIOR_WIDTHS)]
+    # A magnitude that varied would spoil a sum.
+    even = PRIOR_WIDTHS | {"magnitude": 1e-3}
+    return [Prior(centred(_SMOOTH, _MINOR), PRIOR_WIDTHS), Prior(centred(_ADDITIVE, _MINOR), even)]
 
 
 def noise_variance(theta: Theta) -> Any:

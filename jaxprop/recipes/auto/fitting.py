@@ -109,7 +109,7 @@ class Fit:
 
     def _cleaned_repeats(self, summary: Summary) -> Rows:
         """Rows discounted by how they sit among their own system's, so that gross errors don't set the noise."""
-        theta = learning.centres(self.systems, self.rows)[0]
+        theta = learning.priors(self.systems, self.rows)[0].centre
         kernels, rows = kernels_between([theta], self.systems)[0], self.rows
         freedom = 1 - (summary.projection**2).sum(axis=1)
         if np.sum(freedom > 0.3) < 20:

@@ -10,7 +10,7 @@ from jaxprop.numerics.batching import pad_rows
 from jaxprop.numerics.gaussian import marginal_loss, mask
 from jaxprop.numerics.precision import eager, to_device
 from jaxprop.recipes.auto import covariance
-from jaxprop.recipes.auto.covariance import PRIOR_WIDTHS, Theta
+from jaxprop.recipes.auto.covariance import Prior, Theta
 from jaxprop.recipes.auto.states import Rows, Summary
 from jaxprop.recipes.auto.systems import Systems, coarse
 from jaxprop.workers import thread_map
@@ -19,6 +19,11 @@ from jaxprop.workers import thread_map
 BLOCK = 1280
 _EVALUATIONS = 40
 _STEEPEST = 4.0
+# The search runs in units that even out the curvature: noise and slopes are pinned down by every row.
+_UNITS = {
+    "noise": 0.3, "coupling": 0.03, "slopes": 0.5, "own slopes": 0.5, "length": 0.4, "relevance": 0.5, "numeric": 0.3,
+    "magnitude": 0.15,
+}  # fmt: skip
 
 
 @eager
@@ -58,31 +63,21 @@ def _blocks(systems: Systems, rows: Rows, summary: Summary, chosen: np.ndarray) 
     return thread_map(block, parts)
 
 
-def centres(systems: Systems, rows: Rows) -> list[Theta]:
-    return covariance.initial(systems.take(slice(1)).with_themselves(), rows.basis.shape[1])
+def priors(systems: Systems, rows: Rows) -> list[Prior]:
+    return covariance.priors(systems.take(slice(1)).with_themselves(), rows.basis.shape[1])
 
 
 def learn(systems: Systems, rows: Rows, summary: Summary, chosen: np.ndarray) -> Theta:
     """The most probable hyperparameters, given the chosen systems alone."""
     from scipy.optimize import minimize
 
-    blocks, rivals = _blocks(systems, rows, summary, chosen), centres(systems, rows)
-    template = min(rivals, key=lambda theta: sum(_loss(theta, block)[0] for block in blocks)) if rivals[1:] else rivals[0]
+    blocks, rivals = _blocks(systems, rows, summary, chosen), priors(systems, rows)
+    losses = [sum(_loss(prior.centre, block)[0] for block in blocks) for prior in rivals] if rivals[1:] else [0]
+    template, spread = rivals[np.argmin(losses)]
     names = list(template)
-    ends = np.cumsum([template[name].size for name in names])
-    widths = np.concatenate([np.full(template[name].size, PRIOR_WIDTHS[name]) for name in names])
-    # The search runs in units that even out the curvature: noise and slopes are pinned down by every row.
-    sharp = {
-        "noise": 0.3,
-        "coupling": 0.03,
-        "slopes": 0.5,
-        "own slopes": 0.5,
-        "length": 0.4,
-        "relevance": 0.5,
-        "numeric": 0.3,
-        "magnitude": 0.15,
-    }
-    units = np.concatenate([np.full(template[name].size, sharp.get(name, 1.0)) for name in names])
+    sizes = [template[name].size for name in names]
+    ends, widths = np.cumsum(sizes), np.repeat([spread[name] for name in names], sizes)
+    units = np.minimum(np.repeat([_UNITS.get(name, 1.0) for name in names], sizes), 1.5 * widths)
 
     def unpack(x: np.ndarray) -> Theta:
         return {
@@ -101,7 +96,7 @@ def learn(systems: Systems, rows: Rows, summary: Summary, chosen: np.ndarray) ->
     options = {"maxfun": _EVALUATIONS, "maxcor": 30, "ftol": 1e-5}
     limits = np.column_stack([-5 * widths / units, 5 * widths / units])
     # Rows from one source share their error and their nominal pressure, which must not pass for a steep slope.
-    limits[np.repeat(np.char.endswith(names, "slopes"), np.diff(ends, prepend=0)), 1] = _STEEPEST / sharp["slopes"]
+    limits[np.repeat(np.char.endswith(names, "slopes"), sizes), 1] = _STEEPEST / _UNITS["slopes"]
     limits[-1] = -np.inf, np.inf  # with every variable bounded, the first step would not be normalised
     return unpack(
         minimize(objective, np.zeros(len(widths)), jac=True, method="L-BFGS-B", bounds=limits, options=options).x
