@@ -13,14 +13,17 @@ from jaxprop.recipes.auto.terms import Terms, Theta, magnitude_of, pick, prepare
 
 PRIOR_WIDTHS = {
     "amplitude": 3.0, "length": 1.0, "relevance": 0.35, "numeric": 1.5, "noise": 3.0,
-    "slope amplitude": 1.0, "slopes": 2.0, "own slopes": 2.0, "coupling": 0.3, "magnitude": 0.15,
+    "slope amplitude": 1.0, "slopes": 2.0, "own slopes": 2.0, "coupling": 0.3, "magnitude": 0.25,
 }  # fmt: skip
 # Few distinct molecules can't pin down many terms. So a mixture starts either as a smooth function of all its
 # components' descriptors, or as a sum over their atoms, and each other term has to earn its place.
 _INPUTS = {"inputs by descriptors": 0.0, "inputs": 0.0, "linear in inputs": 0.0}
-_SMOOTH = _INPUTS | {"descriptors together": 3.0, "relevant descriptors": 0.0}
+_SMOOTH = _INPUTS | {"descriptors together": 3.0, "relevant descriptors": 0.0, "substructures together": -7.0}
 _ADDITIVE = _INPUTS | {"formula": 3.0, "atom types": 0.0, "atoms in their neighbourhood": 0.0}
 _MINOR = -4.0
+_SMOOTH_WIDTHS = PRIOR_WIDTHS | {"relevance": 0.15, "length": 0.4, "slope amplitude": 3.0}
+# A magnitude that varied would spoil a sum.
+_ADDITIVE_WIDTHS = PRIOR_WIDTHS | {"magnitude": 1e-3}
 # The prior variance of the mean's coefficients: the level, and the Arrhenius or VFT curve of all systems.
 _MEAN_VARIANCE = 1.0
 #: The noise variance, on the standardised scale, that its hyperparameter departs from.
@@ -55,9 +58,7 @@ def priors(pairs: dict[str, Any], functions: int) -> list[Prior]:
 
     if components <= 1:
         return [Prior(centred({}, 0.0), PRIOR_WIDTHS)]
-    # A magnitude that varied would spoil a sum.
-    even = PRIOR_WIDTHS | {"magnitude": 1e-3}
-    return [Prior(centred(_SMOOTH, _MINOR), PRIOR_WIDTHS), Prior(centred(_ADDITIVE, _MINOR), even)]
+    return [Prior(centred(_SMOOTH, _MINOR), _SMOOTH_WIDTHS), Prior(centred(_ADDITIVE, _MINOR), _ADDITIVE_WIDTHS)]
 
 
 def noise_variance(theta: Theta) -> Any:
