@@ -46,7 +46,8 @@ def everyday():
     rows = [run("--help", "--help", again=True), fit("esol")]
     rows.append(predict("100 molecules", "esol", jp.datasets.load("example").table[:100], again=True))
     rows.append(run("compare, lennard-jones", "compare", *table_arguments("lennard-jones"), "--out", HERE / "report"))
-    rows.append(fit("ionic-window"))
+    paper_sized = (*table_arguments("ionic-paper-sized"), "--model", "lasso-mlp", "--out", HERE / "networks")
+    rows += [run("fit, lasso-mlp on ionic-paper-sized", "fit", *paper_sized), fit("ionic-window")]
     cations = [
         f"{'C' * a}n1cc[n+]({'C' * b}{end})c1"
         for a in range(1, 6)
@@ -70,7 +71,9 @@ def everyday():
         "--pressure",
         101,
     ]
-    rows.append(run("screen, 25,000 pairs", "screen", HERE / "ionic-window", *lists, "--out", HERE / "out.csv"))
+    rows.append(
+        run("screen, 25,000 pairs", "screen", HERE / "ionic-window", *lists, "--out", HERE / "out.csv", again=True)
+    )
     show("Everyday commands", rows)
 
 
@@ -84,6 +87,14 @@ def generated(model, rows):
 
 def large():
     rows = [fit("mie"), fit("aqsoldb"), fit("lennard-jones")]
+    # Only the size matters here, so two properties share a column.
+    both = [jp.datasets.load(name).table.set_axis(["smiles", "y"], axis=1) for name in ("aqsoldb", "lipophilicity")]
+    pd.concat(both).to_csv(HERE / "both.csv", index=False)
+    rows.append(
+        run(
+            f"fit, {sum(map(len, both)):,} molecules", "fit", HERE / "both.csv", "--target", "y", "--out", HERE / "both"
+        )
+    )
     states = pd.DataFrame(np.random.default_rng(0).uniform(0.5, 1, (200_000, 2)), columns=["rho*", "T*"])
     rows.append(predict("200,000 numeric rows", "lennard-jones", states))
     show("Large tables", rows)
