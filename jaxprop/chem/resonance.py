@@ -32,7 +32,7 @@ def _usual_ion(smiles: str) -> str:
     conjugated = sum(bond.GetIsConjugated() for bond in mol.GetBonds())
     if not Chem.GetFormalCharge(mol) or not 0 < conjugated <= _MOST_CONJUGATED_BONDS:
         return smiles
-    written = {Chem.MolToSmiles(form) for form in Chem.ResonanceMolSupplier(mol) if form is not None}
+    written = {Chem.MolToSmiles(form) for form in Chem.ResonanceMolSupplier(mol, maxStructs=100) if form is not None}
     forms = [form for text in written if (form := Chem.MolFromSmiles(text)) is not None]
     return Chem.MolToSmiles(min([mol, *forms], key=_preference))
 

@@ -98,7 +98,7 @@ class RandomForest(HostModel):
         return Work(self.trees * (500 + 0.4 * rows * features * self.max_features), 200.0 * self.trees * rows)
 
     def suited_to(self, rows: int) -> "RandomForest":
-        return assemble(_LargeForest, vars(self)) if rows >= 500 else self
+        return assemble(_LargeForest, vars(self)) if type(self) is RandomForest and rows >= 500 else self
 
     def train(self, data: Data, seed: Any) -> FittedTrees:
         from sklearn.ensemble import RandomForestRegressor

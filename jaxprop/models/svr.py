@@ -158,7 +158,8 @@ class SVR(Model):
         return Forecast(intercept + self.kernel.gram(across) @ beta, None, status)
 
     def suited_to(self, rows: int) -> "SVR":
-        return _LargeSVR(self.kernel, self.C, self.epsilon) if rows >= _LARGE_ROWS and on_cpu() else self
+        large = type(self) is SVR and rows >= _LARGE_ROWS and on_cpu()
+        return _LargeSVR(self.kernel, self.C, self.epsilon) if large else self
 
 
 class _LargeSVR(SVR):

@@ -127,7 +127,10 @@ class CrossConformal(FittedWrapper):
         return self._summary(X, LEVEL)[0]
 
     def distribution_and_interval(self, X: Any) -> tuple[Predictive, Any, Any]:
-        return self.in_chunks(eager(CrossConformal._summary), X, LEVEL)
+        return self.in_chunks(_cross_conformal_summary, X, LEVEL)
+
+
+_cross_conformal_summary = eager(CrossConformal._summary)
 
 
 class Conformal(Wrapper):

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from jaxprop.errors import require
+from jaxprop.kernels.base import Kernel
 from jaxprop.models.base import Forecast, Model, Work, cholesky_work
 from jaxprop.models.data import Data
 from jaxprop.numerics.batching import even_size, on_cpu, require_memory
@@ -67,11 +68,20 @@ class Chunk(NamedTuple):
         if not self.model.traceable:
             import cloudpickle
 
-            return hashlib.sha256(cloudpickle.dumps(self.model)).hexdigest()
-        compiled: Any = eqx.filter_jit(_PURE[self.route])
-        with jax.enable_x64(True):
-            lowered = compiled.lower(self.model, self.data, *self.arguments, self.splits)
-        return hashlib.sha256(lowered.as_text().encode()).hexdigest()
+            # An importable class is pickled by name alone, so kernels are traced as well.
+            parts = jax.tree.leaves(self.model, is_leaf=lambda node: isinstance(node, Kernel))
+            traced = [
+                _lowered(part.matrix, self.data.X[:2], self.data.X[:2]) for part in parts if isinstance(part, Kernel)
+            ]
+            return hashlib.sha256(cloudpickle.dumps((self.model, traced))).hexdigest()
+        text = _lowered(_PURE[self.route], self.model, self.data, *self.arguments, self.splits)
+        return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _lowered(function: Any, *arguments: Any) -> str:
+    compiled: Any = eqx.filter_jit(lambda *inputs: function(*inputs))
+    with jax.enable_x64(True):
+        return compiled.lower(*arguments).as_text()
 
 
 def filled(start: int, size: int, total: int) -> np.ndarray:

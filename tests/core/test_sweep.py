@@ -154,3 +154,14 @@ def test_a_sweep_resumes_and_never_reuses_another_ones_chunks(problem, tmp_path,
     ):
         run(**other)
         assert len(calls) == 15
+
+
+def test_an_edited_kernel_in_a_model_outside_jax_does_not_resume(problem, tmp_path, monkeypatch):
+    X, y, _ = problem
+    model = jp.Tuned(jp.KernelRidge(jp.kernels.RBF()), grid={"alpha": [0.1]})
+    jp.sweep(model, X, y, cv=2, checkpoint=tmp_path)
+    jp.sweep(model, X, y, cv=2, checkpoint=tmp_path)
+    assert len(list(tmp_path.iterdir())) == 1
+    monkeypatch.setattr(jp.kernels.RBF, "profile", lambda self, squared: 1 / (1 + squared))
+    jp.sweep(model, X, y, cv=2, checkpoint=tmp_path)
+    assert len(list(tmp_path.iterdir())) == 2
