@@ -19,7 +19,7 @@ PRIOR_WIDTHS = {
 # components' descriptors, or as a sum over their atoms, and each other term has to earn its place.
 _INPUTS = {"inputs by descriptors": 0.0, "inputs": 0.0, "linear in inputs": 0.0}
 _SMOOTH = _INPUTS | {"descriptors together": 3.0, "relevant descriptors": 0.0, "substructures together": -7.0}
-_ADDITIVE = _INPUTS | {"formula": 3.0, "atom types": 0.0, "atoms in their neighbourhood": 0.0}
+_ADDITIVE = _INPUTS | {"formula": 5.0, "atom types": 0.0, "atoms in their neighbourhood": 0.0}
 _MINOR = -4.0
 _SMOOTH_WIDTHS = PRIOR_WIDTHS | {"relevance": 0.15, "length": 0.4, "slope amplitude": 3.0}
 # A magnitude that varied would spoil a sum.

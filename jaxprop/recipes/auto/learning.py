@@ -17,7 +17,7 @@ from jaxprop.workers import thread_map
 
 #: The likelihood treats blocks of at most this many observations as independent, so its cost is linear.
 BLOCK = 1280
-_EVALUATIONS = 40
+_EVALUATIONS, _TRIAL_EVALUATIONS = 40, 8
 _STEEPEST = 4.0
 # The search runs in units that even out the curvature: noise and slopes are pinned down by every row.
 _UNITS = {
@@ -69,11 +69,19 @@ def priors(systems: Systems, rows: Rows) -> list[Prior]:
 
 def learn(systems: Systems, rows: Rows, summary: Summary, chosen: np.ndarray) -> Theta:
     """The most probable hyperparameters, given the chosen systems alone."""
+    blocks, rivals = _blocks(systems, rows, summary, chosen), priors(systems, rows)
+    if len(rivals) == 1:
+        return _search(blocks, rivals[0], _EVALUATIONS)[1]
+    # A prior's centre has the wrong scale and noise, so the rivals are judged after a few steps.
+    best = min(rivals, key=lambda prior: _search(blocks, prior, _TRIAL_EVALUATIONS)[0])
+    return _search(blocks, best, _EVALUATIONS)[1]
+
+
+def _search(blocks: list[dict[str, Any]], prior: Prior, evaluations: int) -> tuple[float, Theta]:
+    """The least loss that so many evaluations find, and where."""
     from scipy.optimize import minimize
 
-    blocks, rivals = _blocks(systems, rows, summary, chosen), priors(systems, rows)
-    losses = [sum(_loss(prior.centre, block)[0] for block in blocks) for prior in rivals] if rivals[1:] else [0]
-    template, spread = rivals[np.argmin(losses)]
+    template, spread = prior
     names = list(template)
     sizes = [template[name].size for name in names]
     ends, widths = np.cumsum(sizes), np.repeat([spread[name] for name in names], sizes)
@@ -93,11 +101,10 @@ def learn(systems: Systems, rows: Rows, summary: Summary, chosen: np.ndarray) ->
             return 1e12, np.zeros_like(x)
         return float(value), (gradient + x * units / widths**2) * units
 
-    options = {"maxfun": _EVALUATIONS, "maxcor": 30, "ftol": 1e-5}
+    options = {"maxfun": evaluations, "maxcor": 30, "ftol": 1e-5}
     limits = np.column_stack([-5 * widths / units, 5 * widths / units])
     # Rows from one source share their error and their nominal pressure, which must not pass for a steep slope.
     limits[np.repeat(np.char.endswith(names, "slopes"), sizes), 1] = _STEEPEST / _UNITS["slopes"]
     limits[-1] = -np.inf, np.inf  # with every variable bounded, the first step would not be normalised
-    return unpack(
-        minimize(objective, np.zeros(len(widths)), jac=True, method="L-BFGS-B", bounds=limits, options=options).x
-    )
+    found = minimize(objective, np.zeros(len(widths)), jac=True, method="L-BFGS-B", bounds=limits, options=options)
+    return found.fun, unpack(found.x)
