@@ -8,8 +8,16 @@ import numpy as np
 Fields = dict[str, Any]
 
 
-def _with_even_magnitude(fields: Fields) -> Fields:
-    return fields | {"theta": fields["theta"] | {"magnitude": np.zeros((0, 0))}}
+def _without_newer_mixture_terms(fields: Fields) -> Fields:
+    """No varying magnitude, no bend, and a weight of zero for each component's term with the others."""
+    theta = fields["theta"] | {"magnitude": np.zeros((0, 0)), "bend": np.zeros(0)}
+    if (components := len(theta["relevance"])) > 1:
+        # Amplitudes are divided by the number of terms.
+        amplitudes = theta["amplitude"] + np.log1p(components / len(theta["amplitude"]))
+        theta["amplitude"] = np.append(amplitudes, np.full(components, -np.inf))
+        if len(theta["slope amplitude"]):
+            theta["slope amplitude"] = np.append(theta["slope amplitude"], np.zeros(components))
+    return fields | {"theta": theta}
 
 
 #: For each format, what it changed in the fields of each class.
@@ -18,7 +26,7 @@ _CHANGES: dict[int, dict[str, Callable[[Fields], Fields]]] = {
         "jaxprop.recipes.inputs.Inputs": lambda fields: fields | {"merge_resonance": False},
         "jaxprop.recipes.auto.model.Auto": lambda fields: fields | {"merge_resonance": False},
         "jaxprop.recipes.auto.states.StateBasis": lambda fields: fields | {"ambient": None},
-        "jaxprop.recipes.auto.fitted.FittedAuto": _with_even_magnitude,
+        "jaxprop.recipes.auto.fitted.FittedAuto": _without_newer_mixture_terms,
     }
 }
 

@@ -3,12 +3,13 @@ import pandas as pd
 import pytest
 
 import jaxprop as jp
-from jaxprop.recipes.auto import conditioning, covariance, learning
+from jaxprop.recipes.auto import bend, conditioning, covariance, learning
 from jaxprop.recipes.auto.states import Rows, StateBasis, summarise
 from jaxprop.recipes.auto.systems import Systems
 
 
-def test_compressed_rows_give_the_plain_gps_likelihood_and_held_out_predictions(salts, monkeypatch):
+@pytest.mark.parametrize("bends", [False, True])
+def test_compressed_rows_give_the_plain_gps_likelihood_and_held_out_predictions(salts, monkeypatch, bends):
     monkeypatch.setattr("jaxprop.recipes.auto.states._NEGLIGIBLE", 1e-9)
     table, random = salts.sample(90, random_state=0), np.random.default_rng(0)
     systems, system = Systems.of([table["cation"].tolist(), table["anion"].tolist()], np.empty((90, 0)))
@@ -16,14 +17,19 @@ def test_compressed_rows_give_the_plain_gps_likelihood_and_held_out_predictions(
     rows = Rows(system, StateBasis.of(T, None, 90)(T, None, 90), random.normal(size=90), random.uniform(0.5, 2, 90))
     theta = {
         name: value + 0.3 * random.normal(size=value.shape)
-        for name, value in learning.priors(systems, rows)[0].centre.items()
+        for name, value in learning.priors(systems, rows, bends)[0].centre.items()
     }
+    theta["bend"] += 1
+    y, step = bend.bent(theta, rows.y), 1e-5
+    stretch = (bend.bent(theta, rows.y + step) - bend.bent(theta, rows.y - step)) / (2 * step)
     kernels, noise = (conditioning.kernels_between([theta], systems)[0], covariance.noise_variance(theta) / rows.weight)
     K = covariance.expand(theta, kernels, (system, rows.basis), (system, rows.basis))
 
-    block = learning._blocks(systems, rows, summarise(rows), np.arange(systems.count))[0]
-    plain = rows.y @ np.linalg.solve(K + np.diag(noise), rows.y) + np.linalg.slogdet(K + np.diag(noise))[1]
-    assert learning._loss(theta, block)[0] == pytest.approx((plain + np.log(rows.weight).sum()) / 2)
+    block = learning._blocks(systems, rows, summarise(rows), np.arange(systems.count), bends)[0]
+    plain = y @ np.linalg.solve(K + np.diag(noise), y) + np.linalg.slogdet(K + np.diag(noise))[1]
+    assert learning._loss(theta, block)[0] == pytest.approx(
+        (plain + np.log(rows.weight).sum()) / 2 - np.log(stretch).sum()
+    )
 
     exact, groups = conditioning.Exact(theta, kernels, rows), np.arange(systems.count) // 3
     for found, labels in (
@@ -33,7 +39,7 @@ def test_compressed_rows_give_the_plain_gps_likelihood_and_held_out_predictions(
         for row in range(0, 90, 9):
             rest = labels != labels[row]
             gain = np.linalg.solve((K + np.diag(noise))[np.ix_(rest, rest)], K[rest, row])
-            assert found.error[row] == pytest.approx(rows.y[row] - gain @ rows.y[rest], rel=1e-5)
+            assert found.error[row] == pytest.approx(y[row] - gain @ y[rest], rel=1e-5)
             assert found.variance[row] == pytest.approx(K[row, row] - gain @ K[rest, row], rel=1e-4)
 
 
@@ -186,3 +192,24 @@ def test_a_sum_over_the_ions_atoms_extrapolates_to_a_longer_chain(salts):
 
     fitted = jp.Auto(("cation", "anion"), calibrate=False).fit(table, mass(table))
     np.testing.assert_allclose(fitted.predict(new), mass(new), rtol=0.02)
+
+
+def test_straightening_undoes_any_bend():
+    random = np.random.default_rng(0)
+    for value in 2 * random.normal(size=20):
+        theta, u = {"bend": np.array([value])}, 5 * random.normal(size=50)
+        back, stretch = bend.straightened(theta, bend.bent(theta, u))
+        np.testing.assert_allclose(back, u, atol=1e-12)
+        moved = bend.straightened(theta, bend.bent(theta, u) + 1e-7)[0]
+        np.testing.assert_allclose(stretch, (moved - back) / 1e-7, rtol=1e-5)
+
+
+def test_the_bend_follows_the_data_and_reverses_for_the_reciprocal(salts):
+    X, model = salts[["cation", "anion", "T"]], jp.Auto(("cation", "anion"), "T", log=True, calibrate=False)
+    plain = salts["anion"].str.len() / 8 + salts["cation"].str.len() / 6 + 1500 / salts["T"]
+    plain = ((plain - plain.mean()) / plain.std()).to_numpy() + 0.01 * np.random.default_rng(0).normal(size=len(X))
+    crowded = plain + 0.2 * np.hypot(plain, 1)
+    fits = [model.fit(X, np.exp(logs)) for logs in (plain, crowded, -crowded)]
+    straight, up, down = (bend.strength(fitted.theta).item() for fitted in fits)
+    assert abs(straight) < 0.03 and up > 0.12 and down == pytest.approx(-up, abs=0.01)
+    np.testing.assert_allclose(np.log(fits[1].predict(X)), crowded, atol=0.05)

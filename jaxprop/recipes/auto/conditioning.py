@@ -11,6 +11,7 @@ from jaxprop.numerics import gaussian
 from jaxprop.numerics.batching import even_size, pad_rows
 from jaxprop.numerics.precision import eager
 from jaxprop.recipes.auto import covariance
+from jaxprop.recipes.auto.bend import bent
 from jaxprop.recipes.auto.covariance import Theta
 from jaxprop.recipes.auto.learning import BLOCK
 from jaxprop.recipes.auto.states import Rows, Summary, members, summarise
@@ -18,6 +19,8 @@ from jaxprop.recipes.auto.systems import Systems, coarse
 
 #: A row's pull on the fit stops growing this many standard deviations from its held-out prediction.
 HUBER = 1.5
+#: The same for a system's whole curve. Those errors have heavier tails, as a sample may be wet or misnamed.
+SYSTEM_HUBER = 1.0
 Kernels = tuple[Any, Any, Any]
 
 
@@ -51,8 +54,12 @@ def prior_variance(theta: Theta, systems: Systems, system: np.ndarray, basis: np
     return covariance.expand(theta, covariance.system_kernels(theta, pairs), (system, basis), None)
 
 
+def _observations(theta: Theta, rows: Rows) -> Summary:
+    return summarise(rows._replace(y=bent(theta, rows.y)))
+
+
 class Residuals(NamedTuple):
-    """Each row less its prediction, and the variance of the function there, on the standardised scale."""
+    """Each row less its prediction, and the variance of the function there, on the standardised and bent scale."""
 
     error: np.ndarray
     variance: np.ndarray
@@ -62,7 +69,7 @@ class Exact:
     """The exact posterior given all the rows."""
 
     def __init__(self, theta: Theta, kernels: Kernels, rows: Rows):
-        self.rows, self.summary, self.noise = rows, summarise(rows), covariance.noise_variance(theta)
+        self.rows, self.summary, self.noise = rows, _observations(theta, rows), covariance.noise_variance(theta)
         observed = (self.summary.system if rows.basis.shape[1] > 1 else None, self.summary.basis)
         K = np.empty((len(self.summary.y),) * 2)
         for start in range(0, len(K), 512):
@@ -131,9 +138,9 @@ class Exact:
         return self._residuals(error, self.noise * outside + inside)
 
 
-def extra_variance(error: np.ndarray, variance: np.ndarray) -> np.ndarray:
+def extra_variance(error: np.ndarray, variance: np.ndarray, limit: float = HUBER) -> np.ndarray:
     """What must be added to the variance of each surprising value to cap its pull."""
-    return variance * np.maximum(np.abs(error) / np.sqrt(variance) / HUBER - 1, 0)
+    return variance * np.maximum(np.abs(error) / np.sqrt(variance) / limit - 1, 0)
 
 
 def discount(rows: Rows, held_out: Residuals, noise: float) -> tuple[Rows, np.ndarray]:
@@ -150,7 +157,8 @@ _condition_inducing = eager(gaussian.condition_inducing)
 class Inducing:
     """The inducing-point posterior, to which observations are added a set at a time."""
 
-    def __init__(self, theta: Theta, systems: Systems, summary: Summary, chosen: np.ndarray):
+    def __init__(self, theta: Theta, systems: Systems, rows: Rows, chosen: np.ndarray):
+        summary = _observations(theta, rows)
         self.theta, self.all, self.summary = theta, systems, summary
         distinct, self.system = np.unique(summary.system[chosen], return_inverse=True)
         self.systems, self.basis = systems.take(distinct), summary.basis[chosen]

@@ -13,12 +13,12 @@ from jaxprop.recipes.auto.terms import Terms, Theta, magnitude_of, pick, prepare
 
 PRIOR_WIDTHS = {
     "amplitude": 3.0, "length": 1.0, "relevance": 0.35, "numeric": 1.5, "noise": 3.0,
-    "slope amplitude": 1.0, "slopes": 2.0, "own slopes": 2.0, "coupling": 0.3, "magnitude": 0.25,
+    "slope amplitude": 1.0, "slopes": 2.0, "own slopes": 2.0, "coupling": 0.3, "magnitude": 0.25, "bend": 0.5,
 }  # fmt: skip
-# Few distinct molecules can't pin down many terms. So a mixture starts either as a smooth function of all its
-# components' descriptors, or as a sum over their atoms, and each other term has to earn its place.
+# Few distinct molecules can't pin down many terms. So a mixture starts either as a smooth function of each
+# component's average atom and the others' descriptors, or as a sum over atoms. Each other term has to earn its place.
 _INPUTS = {"inputs by descriptors": 0.0, "inputs": 0.0, "linear in inputs": 0.0}
-_SMOOTH = _INPUTS | {"descriptors together": 3.0, "relevant descriptors": 0.0, "substructures together": -7.0}
+_SMOOTH = _INPUTS | {"average atom by the others": 2.0, "relevant descriptors": 0.0, "substructures together": -7.0}
 _ADDITIVE = _INPUTS | {"formula": 5.0, "atom types": 0.0, "atoms in their neighbourhood": 0.0}
 _MINOR = -4.0
 _SMOOTH_WIDTHS = PRIOR_WIDTHS | {"relevance": 0.15, "length": 0.4, "slope amplitude": 3.0}
@@ -37,7 +37,7 @@ class Prior(NamedTuple):
     widths: dict[str, float]
 
 
-def priors(pairs: dict[str, Any], functions: int) -> list[Prior]:
+def priors(pairs: dict[str, Any], functions: int, bends: bool = False) -> list[Prior]:
     """The rival priors, for some systems and so many functions of the state."""
     components = len(pairs["components"])
     widths = {name: X.shape[1] for fixed in pairs["components"] for name, X in fixed["left"].items()}
@@ -47,6 +47,7 @@ def priors(pairs: dict[str, Any], functions: int) -> list[Prior]:
         "magnitude": np.zeros((components, widths["bulk"]) if components > 1 else (0, 0)),
         "numeric": np.zeros(pairs["numeric"]["left"]["inputs"].shape[1]),
         "noise": np.zeros(2),
+        "bend": np.zeros(int(bends)),
     }
     names: list[str] = []
     jax.eval_shape(lambda: names.extend(name for own in terms(theta, prepare(pairs)) for name in own.matrices))

@@ -13,6 +13,7 @@ from jaxprop.numerics.parameters import replace
 from jaxprop.numerics.precision import eager
 from jaxprop.numerics.predictive import Predictive
 from jaxprop.recipes.auto import covariance
+from jaxprop.recipes.auto.bend import straightened
 from jaxprop.recipes.auto.conditioning import kernels_between, prior_variance, tiles
 from jaxprop.recipes.auto.covariance import Theta
 from jaxprop.recipes.auto.states import StateBasis
@@ -81,8 +82,8 @@ class FittedAuto(HostFitted):
         systems, system = Systems.of(smiles, numeric, self.systems)
         return systems, (system, self.state(temperature, pressure, len(X)))
 
-    def _predict(self, X: pd.DataFrame, with_variance: bool) -> tuple[np.ndarray, Any, np.ndarray]:
-        """Each row's mean, its function's variance on the standardised scale, and whether its system is known."""
+    def _predict(self, X: pd.DataFrame, with_variance: bool, noise: bool = True) -> tuple[np.ndarray, Any, np.ndarray]:
+        """Each row's mean and standard deviation before calibration, and whether its system is known."""
         systems, (system, basis) = self._locate(X)
         size, located = coarse(len(X)), (pad_rows(system, coarse(len(X))), pad_rows(basis, coarse(len(X))))
         systems = systems.padded(min(size, coarse_bucket(systems.count)))
@@ -100,7 +101,9 @@ class FittedAuto(HostFitted):
             prior += covariance.expand(self.theta, (extra, None, None), located, None, mean=False)
         posterior = self.posterior if with_variance else replace(self.posterior, factor=None, inner=None)
         mean, variance = _moments(self.theta, (level, slope, same), located, self.observed, posterior, prior)
-        return self.centre + self.scale * mean[: len(X)], variance[: len(X)] if with_variance else None, known[system]
+        loc, stretch = straightened(self.theta, mean[: len(X)])
+        spread = self.scale * stretch * np.sqrt(variance[: len(X)] + noise * self.noise) if with_variance else None
+        return self.centre + self.scale * loc, spread, known[system]
 
     def point(self, X: pd.DataFrame) -> np.ndarray:
         if not len(X):
@@ -111,15 +114,13 @@ class FittedAuto(HostFitted):
     def distribution(self, X: pd.DataFrame, noise: bool = True, level: float = LEVEL) -> Predictive:
         if not len(X):
             return Predictive(np.empty(0), np.empty(0), self.log)
-        loc, variance, known = self._predict(X, with_variance=True)
+        loc, spread, known = self._predict(X, with_variance=True, noise=noise)
         # A new temperature for a known system is another kind of question, with other errors.
         factors = [
             found.factor(level) if found else 1.0
             for found in (self.known_calibration or self.calibration, self.calibration)
         ]
-        return Predictive(
-            loc, self.scale * np.sqrt(variance + noise * self.noise) * np.where(known, *factors), self.log
-        )
+        return Predictive(loc, spread * np.where(known, *factors), self.log)
 
     def interval(self, X: pd.DataFrame, level: float) -> tuple[Any, Any]:
         return self.distribution(X, level=level).interval(level)
@@ -147,15 +148,20 @@ class FittedAuto(HostFitted):
                 parts["this system"] = (own_level + same * oddness, None, same)
             for name, kernels in parts.items():
                 cross = covariance.expand(self.theta, kernels, (system, basis), observed, mean=False)
-                shares[name] = shares.get(name, 0) + self.scale * (cross @ self.posterior.weights[own])
+                shares[name] = shares.get(name, 0) + cross @ self.posterior.weights[own]
         nothing = (np.zeros_like(level), None, None)
         mean = covariance.expand(self.theta, nothing, (system, basis), self.observed) @ self.posterior.weights
         table = self._neighbours(systems, level, neighbours).iloc[system].set_axis(X.index)
-        table["share: mean"] = self.centre + self.scale * mean
+        total = mean + sum(shares.values())
+        # A bend stretches all of a row's shares alike, so that they still add up.
+        scale = self.scale * np.divide(straightened(self.theta, total)[0], total, np.ones_like(total), where=total != 0)
+        table["share: mean"] = self.centre + scale * mean
         for name, share in shares.items():
             place, _, rest = name.partition(": ")
             several = len(self.model.smiles) > 1
-            table[f"share: {self.model.smiles[int(place)] + ' ' if several and rest else ''}{rest or name}"] = share
+            table[f"share: {self.model.smiles[int(place)] + ' ' if several and rest else ''}{rest or name}"] = (
+                scale * share
+            )
         return table
 
     def _neighbours(self, systems: Systems, level: np.ndarray, count: int) -> pd.DataFrame:

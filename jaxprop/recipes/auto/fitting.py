@@ -11,7 +11,16 @@ from jaxprop.numerics.batching import require_memory
 from jaxprop.numerics.parameters import replace
 from jaxprop.numerics.predictive import Predictive
 from jaxprop.recipes.auto import learning
-from jaxprop.recipes.auto.conditioning import Exact, Inducing, Residuals, discount, extra_variance, kernels_between
+from jaxprop.recipes.auto.bend import bent, straightened
+from jaxprop.recipes.auto.conditioning import (
+    SYSTEM_HUBER,
+    Exact,
+    Inducing,
+    Residuals,
+    discount,
+    extra_variance,
+    kernels_between,
+)
 from jaxprop.recipes.auto.covariance import PLAIN_NOISE, Theta, noise_variance
 from jaxprop.recipes.auto.fitted import FittedAuto
 from jaxprop.recipes.auto.states import Rows, StateBasis, Summary, summarise
@@ -50,6 +59,10 @@ class Fit:
         self.log = wants_log(data.y, temperature is not None) if model.log is None else model.log
         y = np.log(data.y) if self.log else data.y
         self.centre, self.scale = map(float, moments(y, data.weight))
+        self.bends = self.log and len(smiles) > 1
+        if self.bends:
+            # The bend belongs where the values crowd, so they are centred on Pearson's estimate of the mode.
+            self.centre += 3 * (float(np.median(y)) - self.centre)
         weight = data.weight
         if data.sigma is not None:
             require(data.sigma.all(), "The default model needs every row's standard error to be above zero.")
@@ -102,7 +115,7 @@ class Fit:
             if step:
                 exact = Exact(theta, kernels, exact.rows)
             error, variance = exact.without_each_level(theta["coupling"])
-            change = extra_variance(error, variance - extra) - extra
+            change = extra_variance(error, variance - extra, SYSTEM_HUBER) - extra
             kernels[0].flat[:: len(extra) + 1] += change
             extra += change
         return extra
@@ -130,20 +143,22 @@ class Fit:
         chosen, spare = self._learning_set(summary, _LEARNING_BLOCKS * learning.BLOCK)
         tested = self._cross_fitting(len(summary.y)) if len(spare) < _SPARE_ROWS else []
         sets = [chosen, *(chosen[~part[chosen]] for part in tested)]
-        thetas = thread_map(lambda part: learning.learn(self.systems, rows, summary, part), sets)
+        thetas = thread_map(lambda part: learning.learn(self.systems, rows, summary, part, self.bends), sets)
         kernels = kernels_between(thetas, self.systems)
 
-        held_out = Residuals(*np.full((2, len(rows.y)), np.nan))
+        held_out = self._unpredicted()
 
-        def record(exact: Exact, own: np.ndarray) -> None:
-            found = exact.without_each_group(self.group)
-            held_out.error[own], held_out.variance[own] = found.error[own], found.variance[own] + exact.noise
+        def record(theta: Theta, kernels: Any, own: np.ndarray) -> Exact:
+            exact = Exact(theta, kernels, rows)
+            if own.any():
+                found = self._predictive(theta, exact.without_each_group(self.group))
+                held_out.loc[own], held_out.scale[own] = found.loc[own], found.scale[own]
+            return exact
 
         while tested:
-            record(Exact(thetas.pop(), kernels.pop(), rows), tested.pop()[rows.system])
-        theta, exact = thetas[0], Exact(thetas[0], kernels[0], rows)
-        if len(spare) >= _SPARE_ROWS and self.model.calibrate:
-            record(exact, np.isin(rows.system, spare))
+            record(thetas.pop(), kernels.pop(), tested.pop()[rows.system])
+        theta, aside = thetas[0], len(spare) >= _SPARE_ROWS and self.model.calibrate
+        exact = record(theta, kernels[0], np.isin(rows.system, spare) & aside)
         by_row = exact.without_each_row() if self.has_state or self.parts_repeats else None
         oddness = self._loosen_odd_systems(theta, kernels[0], exact) if self.has_state else None
         plain = exact.posterior
@@ -158,11 +173,11 @@ class Fit:
             )
         fitted = self._fitted(theta, self.systems, observed, posterior)
         if by_row is not None and self.model.calibrate:
-            predicted = self._predictive(Residuals(by_row.error, by_row.variance + exact.noise))
+            predicted = self._predictive(theta, by_row)
             fitted = replace(
                 fitted, held_out_by_row=predicted, known_calibration=Calibration.of(predicted, self.data.y)
             )
-        return self._calibrated(replace(fitted, surprise=surprise, oddness=oddness), self._predictive(held_out))
+        return self._calibrated(replace(fitted, surprise=surprise, oddness=oddness), held_out)
 
     def _cross_fitting(self, observations: int) -> list[np.ndarray]:
         """Parts of the systems, each to be predicted under hyperparameters learned from the others."""
@@ -177,25 +192,29 @@ class Fit:
             "%d observations are summarised at %d inducing points.", len(summary.y), count
         )
         chosen, spare = self._learning_set(summary, min(_LEARNING_BLOCKS * learning.BLOCK, 3 * len(summary.y) // 4))
-        theta = learning.learn(self.systems, self.rows, summary, chosen)
+        theta = learning.learn(self.systems, self.rows, summary, chosen, self.bends)
         tested = spare[np.isin(self.group[spare], self.group[spare[: min(2000, len(summary.y) // 10)]])]
         aside = np.isin(summary.system, tested) & self.model.calibrate
         inducing = Inducing(
-            theta, self.systems, summary, np.random.default_rng(self.seed).permutation(np.flatnonzero(~aside))[:count]
+            theta, self.systems, self.rows, np.random.default_rng(self.seed).permutation(np.flatnonzero(~aside))[:count]
         )
         fitted = self._fitted(
             theta, inducing.systems, (inducing.system, inducing.basis), inducing.add(np.flatnonzero(~aside))
         )
-        held_out = Predictive(np.full(len(self.rows.y), np.nan), np.full(len(self.rows.y), np.nan), self.log)
+        held_out = self._unpredicted()
         if aside.any():
             own = np.isin(self.rows.system, tested)
             found = fitted.predict_distribution(self.data.X[own])
             held_out.loc[own], held_out.scale[own] = found.loc, found.scale
         return self._calibrated(replace(fitted, posterior=inducing.add(np.flatnonzero(aside))), held_out)
 
-    def _predictive(self, residuals: Residuals) -> Predictive:
-        loc = self.centre + self.scale * (self.rows.y - residuals.error)
-        return Predictive(loc, self.scale * np.sqrt(residuals.variance), self.log)
+    def _unpredicted(self) -> Predictive:
+        return Predictive(np.full(len(self.rows.y), np.nan), np.full(len(self.rows.y), np.nan), self.log)
+
+    def _predictive(self, theta: Theta, residuals: Residuals) -> Predictive:
+        loc, stretch = straightened(theta, bent(theta, self.rows.y) - residuals.error)
+        spread = stretch * np.sqrt(residuals.variance + noise_variance(theta))
+        return Predictive(self.centre + self.scale * loc, self.scale * spread, self.log)
 
     def _calibrated(self, fitted: FittedAuto, held_out: Predictive) -> FittedAuto:
         scores = np.abs(held_out.standardise(self.data.y))

@@ -9,9 +9,9 @@ import numpy as np
 from jaxprop.numerics.batching import pad_rows
 from jaxprop.numerics.gaussian import marginal_loss, mask
 from jaxprop.numerics.precision import eager, to_device
-from jaxprop.recipes.auto import covariance
+from jaxprop.recipes.auto import bend, covariance
 from jaxprop.recipes.auto.covariance import Prior, Theta
-from jaxprop.recipes.auto.states import Rows, Summary
+from jaxprop.recipes.auto.states import Rows, Summary, summarise
 from jaxprop.recipes.auto.systems import Systems, coarse
 from jaxprop.workers import thread_map
 
@@ -22,7 +22,7 @@ _STEEPEST = 4.0
 # The search runs in units that even out the curvature: noise and slopes are pinned down by every row.
 _UNITS = {
     "noise": 0.3, "coupling": 0.03, "slopes": 0.5, "own slopes": 0.5, "length": 0.4, "relevance": 0.5, "numeric": 0.3,
-    "magnitude": 0.15,
+    "magnitude": 0.15, "bend": 0.15,
 }  # fmt: skip
 
 
@@ -31,11 +31,19 @@ _UNITS = {
 def _loss(theta: Theta, block: dict[str, Any]) -> Any:
     observed, noise = (block["system"], block["basis"]), covariance.noise_variance(theta)
     K = covariance.expand(theta, covariance.between_systems(theta, block["pairs"]), observed, observed)
-    scatter = (block["repeats"] * jnp.log(noise) + block["scatter"] / noise) / 2
-    return marginal_loss(mask(K, noise, block["present"]), block["y"]) + scatter
+    strength = bend.strength(theta)
+    mix = jnp.append(1, -strength)
+    scatter = (block["repeats"] * jnp.log(noise) + mix @ block["scatter"] @ mix / noise) / 2
+    stretch = jnp.log1p(-block["curve slopes"] @ strength).sum()
+    return marginal_loss(mask(K, noise, block["present"]), block["y"] @ mix) + scatter - stretch
 
 
-def _blocks(systems: Systems, rows: Rows, summary: Summary, chosen: np.ndarray) -> list[dict[str, Any]]:
+def _blocks(systems: Systems, rows: Rows, summary: Summary, chosen: np.ndarray, bends: bool) -> list[dict[str, Any]]:
+    # The bent target is linear in the bend's strength, so its two parts are summarised once.
+    linear = [summary, *([summarise(rows._replace(y=bend.curve(rows.y)))] if bends else [])]
+    y, scatter = (
+        np.column_stack(columns) for columns in zip(*((part.y, part.scatter) for part in linear), strict=True)
+    )
     sizes = np.bincount(summary.system)
     count = -(-sizes[chosen].sum() // BLOCK)
     if count > 1 and systems.molecules:
@@ -46,30 +54,33 @@ def _blocks(systems: Systems, rows: Rows, summary: Summary, chosen: np.ndarray) 
     block_of = (np.cumsum(sizes[chosen]) - 1) * count // sizes[chosen].sum()
     parts = [np.sort(chosen[block_of == index]) for index in range(count)]
     width, height = coarse(max(map(len, parts))), coarse(max(sizes[part].sum() for part in parts))
+    most_rows = 1 << len(rows.y).bit_length()
 
     def block(part: np.ndarray) -> dict[str, Any]:
         own, own_rows = np.isin(summary.system, part), np.isin(rows.system, part)
+        slopes = pad_rows(bend.curve_slope(rows.y[own_rows, None]), most_rows, 0) if bends else np.zeros((0, 0))
         padded = systems.take(part).padded(width)
         return to_device({
             "pairs": covariance.prepare_pairs(padded.against(padded, training=True)),
             "system": pad_rows(np.searchsorted(part, summary.system[own]), height) if rows.basis.shape[1] > 1 else None,
             "basis": pad_rows(summary.basis[own], height),
-            "y": pad_rows(summary.y[own], height, 0),
+            "y": pad_rows(y[own], height, 0),
             "present": np.arange(height) < own.sum(),
             "repeats": np.float64(own_rows.sum() - own.sum()),
-            "scatter": np.sum(summary.scatter[own_rows] ** 2),
+            "scatter": scatter[own_rows].T @ scatter[own_rows],
+            "curve slopes": slopes,
         })  # fmt: skip
 
     return thread_map(block, parts)
 
 
-def priors(systems: Systems, rows: Rows) -> list[Prior]:
-    return covariance.priors(systems.take(slice(1)).with_themselves(), rows.basis.shape[1])
+def priors(systems: Systems, rows: Rows, bends: bool = False) -> list[Prior]:
+    return covariance.priors(systems.take(slice(1)).with_themselves(), rows.basis.shape[1], bends)
 
 
-def learn(systems: Systems, rows: Rows, summary: Summary, chosen: np.ndarray) -> Theta:
+def learn(systems: Systems, rows: Rows, summary: Summary, chosen: np.ndarray, bends: bool) -> Theta:
     """The most probable hyperparameters, given the chosen systems alone."""
-    blocks, rivals = _blocks(systems, rows, summary, chosen), priors(systems, rows)
+    blocks, rivals = _blocks(systems, rows, summary, chosen, bends), priors(systems, rows, bends)
     if len(rivals) == 1:
         return _search(blocks, rivals[0], _EVALUATIONS)[1]
     # A prior's centre has the wrong scale and noise, so the rivals are judged after a few steps.

@@ -81,8 +81,11 @@ def terms(theta: Theta, pairs: dict[str, Any]) -> list[Terms]:
     several, numeric = len(pairs["components"]) > 1, pairs["numeric"]
     each = [_component_terms(theta, place, fixed, several) for place, fixed in enumerate(pairs["components"])]
 
-    def product(name: str) -> Array:
-        return reduce(mul, (own.spread(own.matrices[f"{place}: {name}"]) for place, own in enumerate(each)))
+    def spread(place: int, name: str) -> Array:
+        return each[place].spread(each[place].matrices[f"{place}: {name}"])
+
+    def product(name: str, without: int | None = None) -> Array:
+        return reduce(mul, (spread(place, name) for place in range(len(each)) if place != without))
 
     whole = {}
     if several:
@@ -95,6 +98,9 @@ def terms(theta: Theta, pairs: dict[str, Any]) -> list[Terms]:
         whole["linear in inputs"] = dot / left.shape[1]
         if each:
             whole["inputs by descriptors"] = whole["inputs"] * product("relevant descriptors")
+    for place in range(len(each) * several):
+        others = product("relevant descriptors", without=place)
+        whole[f"{place}: average atom by the others"] = spread(place, "average atom") * others
     return [*each, Terms(whole)]
 
 
