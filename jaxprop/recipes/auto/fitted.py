@@ -159,9 +159,8 @@ class FittedAuto(HostFitted):
         for name, share in shares.items():
             place, _, rest = name.partition(": ")
             several = len(self.model.smiles) > 1
-            table[f"share: {self.model.smiles[int(place)] + ' ' if several and rest else ''}{rest or name}"] = (
-                scale * share
-            )
+            component = self.model.smiles[int(place)] + " " if several and rest else ""
+            table[f"share: {component}{rest or name}"] = scale * share
         return table
 
     def _neighbours(self, systems: Systems, level: np.ndarray, count: int) -> pd.DataFrame:

@@ -113,7 +113,7 @@ def summarise(rows: Rows) -> Summary:
         for own in each:
             directions, strength, _ = linalg.svd(rows.basis[own] * root[own, None], full_matrices=False)
             blocks.append(directions[:, strength > _NEGLIGIBLE * root[own].mean()])
-        projection = sparse.csr_array(sparse.block_diag(blocks, "csr"))[np.argsort(np.concatenate(each))]
+        projection = sparse.block_diag(list(map(sparse.coo_array, blocks)), "csr")[np.argsort(np.concatenate(each))]
         system = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
     y = projection.T @ (root * rows.y)
     return Summary(system, projection.T @ (rows.basis * root[:, None]), y, projection, root * rows.y - projection @ y)
