@@ -9,24 +9,33 @@ import jax.numpy as jnp
 from jaxprop.errors import require
 from jaxprop.kernels.base import Kernel, Prepared, spread
 from jaxprop.numerics.parameters import Parameter, parameter, replace
-from jaxprop.numerics.precision import Array
+from jaxprop.numerics.precision import Array, namespace
 
 
-def squared_distances(X: Array, Z: Array) -> jax.Array:
+def squared_distances(X: Array, Z: Array) -> Array:
     """`|x - z|²` for each pair of rows, and exactly zero for equal rows."""
+    xp = namespace(X, Z)
     if X.shape[1] <= 8:
-        return sum(((X[:, None, j] - Z[:, j]) ** 2 for j in range(X.shape[1])), jnp.zeros((), X.dtype))
+        return sum(((X[:, None, j] - Z[:, j]) ** 2 for j in range(X.shape[1])), xp.zeros((), X.dtype))
     # Measuring from a row of the data keeps a large common offset out of the cancellation.
-    origin = jax.lax.stop_gradient(Z[0])
+    origin = jax.lax.stop_gradient(Z[0]) if xp is jnp else Z[0]
     X, Z = X - origin, Z - origin
-    size = jnp.sum(X * X, axis=1)[:, None] + jnp.sum(Z * Z, axis=1)
-    squared = size - 2 * jnp.matmul(X, Z.T, precision="highest")
-    return jnp.where(squared <= 16 * jnp.finfo(squared.dtype).eps * size, 0, squared)
+    size = (X * X).sum(axis=1)[:, None] + (Z * Z).sum(axis=1)
+    with jax.default_matmul_precision("highest"):
+        squared = size - 2 * (X @ Z.T)
+    return xp.where(squared <= 16 * xp.finfo(squared.dtype).eps * size, 0, squared)
 
 
-def safe_sqrt(squared: Array) -> jax.Array:
+def safe_sqrt(squared: Array) -> Array:
     """A square root whose gradient at zero is zero, not NaN."""
+    if namespace(squared) is not jnp:
+        return squared**0.5
     return jnp.where(squared == 0, 0, jnp.sqrt(jnp.where(squared == 0, 1, squared)))
+
+
+def _call(function: Any, *arrays: Array) -> Array:
+    """Call a `custom_jvp`. NumPy arrays need no derivative rule, and stay out of JAX."""
+    return (function if namespace(*arrays) is jnp else function.__wrapped__)(*arrays)
 
 
 class Stationary(Kernel):
@@ -60,18 +69,20 @@ class Stationary(Kernel):
         return replace(self, lengthscale=self.lengthscale * jnp.sqrt(jnp.where(reach > 1e-24, reach, 1)))
 
 
-@jax.custom_jvp
-def scaled_distances(X: Array, Z: Array) -> jax.Array:
+def scaled_distances(X: Array, Z: Array) -> Array:
     """`squared_distances`, for inputs that depend on parameters."""
-    return squared_distances(X, Z)
+    return _call(_distances, X, Z)
 
 
-@scaled_distances.defjvp
+_distances = jax.custom_jvp(squared_distances)
+
+
+@_distances.defjvp
 def _distances_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> Any:
     # As matrix products, the gradient takes two passes over the matrix, not two for each feature.
     (X, Z), (dX, dZ) = (jax.tree.map(lambda A: A - primals[1][0], primals), tangents)
     own = jnp.sum(X * dX, axis=1)[:, None] + jnp.sum(Z * dZ, axis=1)
-    return scaled_distances(*primals), 2 * (own - dX @ Z.T - X @ dZ.T)
+    return _distances(*primals), 2 * (own - dX @ Z.T - X @ dZ.T)
 
 
 class RBF(Stationary):
@@ -92,27 +103,27 @@ class Matern32(Stationary):
     """`(1 + √3 r) exp(-√3 r)`."""
 
     def profile(self, squared: Array) -> Array:
-        return _matern32(squared)
+        return _call(_matern32, squared)
 
 
 class Matern52(Stationary):
     """`(1 + √5 r + 5r²/3) exp(-√5 r)`."""
 
     def profile(self, squared: Array) -> Array:
-        return _matern52(squared)
+        return _call(_matern52, squared)
 
 
 # These two are smooth in r², and their derivatives need no division by r.
 @jax.custom_jvp
-def _matern32(squared: Array) -> jax.Array:
+def _matern32(squared: Array) -> Array:
     r = safe_sqrt(3 * squared)
-    return (1 + r) * jnp.exp(-r)
+    return (1 + r) * namespace(r).exp(-r)
 
 
 @jax.custom_jvp
-def _matern52(squared: Array) -> jax.Array:
+def _matern52(squared: Array) -> Array:
     r = safe_sqrt(5 * squared)
-    return (1 + r + r * r / 3) * jnp.exp(-r)
+    return (1 + r + r * r / 3) * namespace(r).exp(-r)
 
 
 _matern32.defjvps(lambda change, _, squared: -1.5 * jnp.exp(-safe_sqrt(3 * squared)) * change)

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from jaxprop.numerics.batching import map_rows
 from jaxprop.numerics.linalg import add_diagonal, cho_solve, cholesky, factorise, inverse, inverse_columns, solve_lower
 from jaxprop.numerics.parameters import Module
-from jaxprop.numerics.precision import Array
+from jaxprop.numerics.precision import Array, namespace
 
 HALF_LOG_TAU = 0.5 * math.log(math.tau)
 
@@ -30,7 +30,7 @@ def marginal_loss(K: Array, residual: Array) -> jax.Array:
     return _marginal(cholesky(K), residual)[0]
 
 
-def _marginal(L: Array, residual: Array) -> tuple[jax.Array, jax.Array]:
+def _marginal(L: Array, residual: Array) -> tuple[jax.Array, Array]:
     white = solve_lower(L, residual)
     return white @ white / 2 + jnp.log(jnp.diag(L)).sum(), white
 
@@ -90,8 +90,9 @@ class Posterior(Module):
         white = solve_lower(self.factor, cross.T)
         return reduce(white) - (0 if self.inner is None else reduce(solve_lower(self.inner, white)))
 
-    def variance(self, cross: Array, prior: Array) -> jax.Array:
-        return jnp.maximum(prior - self.explained(cross, lambda V: jnp.sum(V * V, axis=0)), 0)
+    def variance(self, cross: Array, prior: Array) -> Array:
+        xp = namespace(cross, self.factor)
+        return xp.maximum(prior - self.explained(cross, lambda V: xp.einsum("ij,ij->j", V, V)), 0)
 
     def covariance(self, cross: Array, prior: Array) -> jax.Array:
         result = prior - self.explained(cross, lambda V: V.T @ V)

@@ -15,7 +15,7 @@ from jax import lax
 from jax.custom_batching import custom_vmap, sequential_vmap
 
 from jaxprop.numerics.batching import on_cpu
-from jaxprop.numerics.precision import Array
+from jaxprop.numerics.precision import Array, namespace
 
 
 def unbatched(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -58,8 +58,12 @@ def _substitute(transposed: bool, L: Array, B: Array) -> jax.Array:
     return solve(L, B)
 
 
-def solve_lower(L: Array, B: Array, transposed: bool = False) -> jax.Array:
+def solve_lower(L: Array, B: Array, transposed: bool = False) -> Array:
     """`L⁻¹ B`, or `L⁻ᵀ B`, for a lower-triangular matrix."""
+    if namespace(L, B) is np:
+        from scipy.linalg import solve_triangular
+
+        return solve_triangular(L, B, int(transposed), lower=True, check_finite=False)
     dtype = jnp.result_type(L, B)
     factor, columns = jnp.asarray(L, dtype), jnp.asarray(B, dtype).reshape(len(L), -1)
     solution = lax.custom_linear_solve(
@@ -71,7 +75,7 @@ def solve_lower(L: Array, B: Array, transposed: bool = False) -> jax.Array:
     return solution.reshape(B.shape)
 
 
-def cho_solve(L: Array, B: Array) -> jax.Array:
+def cho_solve(L: Array, B: Array) -> Array:
     """`(L Lᵀ)⁻¹ B`."""
     return solve_lower(L, solve_lower(L, B), transposed=True)
 

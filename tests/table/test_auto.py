@@ -3,9 +3,11 @@ import pandas as pd
 import pytest
 
 import jaxprop as jp
+from jaxprop.numerics.precision import eager
 from jaxprop.recipes.auto import bend, conditioning, covariance, learning
 from jaxprop.recipes.auto.states import Rows, StateBasis, summarise
 from jaxprop.recipes.auto.systems import Systems
+from jaxprop.recipes.auto.terms import prepare
 
 
 @pytest.mark.parametrize("bends", [False, True])
@@ -213,3 +215,15 @@ def test_the_bend_follows_the_data_and_reverses_for_the_reciprocal(salts):
     straight, up, down = (bend.strength(fitted.theta).item() for fitted in fits)
     assert abs(straight) < 0.03 and up > 0.12 and down == pytest.approx(-up, abs=0.01)
     np.testing.assert_allclose(np.log(fits[1].predict(X)), crowded, atol=0.05)
+
+
+def test_numpy_and_compiled_kernels_agree(salts):
+    table = salts.drop_duplicates(["cation", "anion"])
+    systems = Systems.of([table["cation"].tolist(), table["anion"].tolist()], table[["true"]].to_numpy())[0].padded(128)
+    random, pairs = np.random.default_rng(0), systems.against(systems)
+    start = covariance.priors(systems.with_themselves(), 4)[0].centre
+    theta = {name: value + 0.3 * random.normal(size=value.shape) for name, value in start.items()}
+    compiled = eager(lambda theta, pairs: covariance.between_systems(theta, prepare(pairs)))(theta, pairs)
+    for found, expected in zip(covariance.system_kernels(theta, pairs), compiled, strict=True):
+        assert isinstance(found, np.ndarray)
+        np.testing.assert_allclose(found, expected, rtol=1e-9)

@@ -4,8 +4,6 @@ from functools import reduce
 from operator import add
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxprop.numerics.precision import Array, eager, namespace
@@ -49,8 +47,7 @@ def priors(pairs: dict[str, Any], functions: int, bends: bool = False) -> list[P
         "noise": np.zeros(2),
         "bend": np.zeros(int(bends)),
     }
-    names: list[str] = []
-    jax.eval_shape(lambda: names.extend(name for own in terms(theta, prepare(pairs)) for name in own.matrices))
+    names = [name for own in terms(theta, prepare(pairs)) for name in own.matrices]
     slopes = {name: np.zeros(functions - 1) for name in ("slopes", "own slopes", "coupling")}
     slopes["slope amplitude"] = np.zeros(len(names) * (functions > 1))
 
@@ -73,9 +70,10 @@ def _weighted(theta: Theta, pairs: dict[str, Any], merge: bool) -> dict[str, tup
     With `merge`, a component's terms are summed before they are spread, which is much less work.
     """
     groups, magnitude, state = terms(theta, pairs), magnitude_of(theta, pairs), len(theta["slopes"]) > 0
+    xp = namespace(theta["noise"])
     place = {name: index for index, name in enumerate(name for own in groups for name in own.matrices)}
-    level = jnp.exp(theta["amplitude"]) / max(len(place), 1)
-    slope = level * jnp.exp(theta["slope amplitude"]) if state else None
+    level = xp.exp(theta["amplitude"]) / max(len(place), 1)
+    slope = level * xp.exp(theta["slope amplitude"]) if state else None
 
     def total(own: Terms, names: list[str], amplitudes: Any) -> Array:
         return own.spread(reduce(add, (amplitudes[place[name]] * own.matrices[name] for name in names)))
@@ -86,7 +84,7 @@ def _weighted(theta: Theta, pairs: dict[str, Any], merge: bool) -> dict[str, tup
         for names in ([list(own.matrices)] if merge else [[name] for name in own.matrices])
         if names
     }
-    peculiar = 0.01 * jnp.exp(theta["noise"][1]) * pairs["same"]
+    peculiar = 0.01 * xp.exp(theta["noise"][1]) * pairs["same"]
     return parts | {"this system": (peculiar, None, pairs["same"] if state else None)}
 
 
@@ -126,6 +124,14 @@ def expand(
     return total
 
 
-prepare_pairs = eager(prepare)
-system_kernels = eager(lambda theta, pairs: between_systems(theta, prepare(pairs)))
-term_kernels = eager(lambda theta, pairs: _weighted(theta, prepare(pairs), merge=False))
+_compiled = eager(between_systems)
+
+
+def system_kernels(theta: Theta, pairs: dict[str, Any]) -> tuple[Array, Any, Any]:
+    """`between_systems`. With molecules it takes longer to compile than NumPy takes to compute it."""
+    return between_systems(theta, prepare(pairs)) if pairs["components"] else _compiled(theta, pairs)
+
+
+def term_kernels(theta: Theta, pairs: dict[str, Any]) -> dict[str, tuple[Array, Any, Any]]:
+    """The same for each term, by name."""
+    return _weighted(theta, prepare(pairs), merge=False)

@@ -9,8 +9,6 @@ import pandas as pd
 from jaxprop.models.host import HostFitted
 from jaxprop.numerics.batching import coarse_bucket, pad_rows
 from jaxprop.numerics.gaussian import Posterior
-from jaxprop.numerics.parameters import replace
-from jaxprop.numerics.precision import eager
 from jaxprop.numerics.predictive import Predictive
 from jaxprop.recipes.auto import covariance
 from jaxprop.recipes.auto.bend import straightened
@@ -22,13 +20,6 @@ from jaxprop.uncertainty.conformal import LEVEL, Calibration
 
 if TYPE_CHECKING:
     from jaxprop.recipes.auto.model import Auto
-
-
-@eager
-def _moments(theta: Theta, kernels: Any, located: Any, observed: Any, posterior: Posterior, prior: Any) -> Any:
-    """The mean at some rows and, given their prior variance, the variance."""
-    cross = covariance.expand(theta, kernels, located, observed)
-    return cross @ posterior.weights, None if prior is None else posterior.variance(cross, prior)
 
 
 class FittedAuto(HostFitted):
@@ -84,9 +75,8 @@ class FittedAuto(HostFitted):
 
     def _predict(self, X: pd.DataFrame, with_variance: bool, noise: bool = True) -> tuple[np.ndarray, Any, np.ndarray]:
         """Each row's mean and standard deviation before calibration, and whether its system is known."""
-        systems, (system, basis) = self._locate(X)
-        size, located = coarse(len(X)), (pad_rows(system, coarse(len(X))), pad_rows(basis, coarse(len(X))))
-        systems = systems.padded(min(size, coarse_bucket(systems.count)))
+        systems, located = self._locate(X)
+        systems = systems.padded(min(coarse(len(X)), coarse_bucket(systems.count)))
         level, slope, same = kernels_between([self.theta], systems, self.systems)[0]
         extra, known = np.zeros(systems.count), np.zeros(systems.count, bool)
         if same is not None:
@@ -95,15 +85,13 @@ class FittedAuto(HostFitted):
             if self.oddness is not None:
                 extra[new] = self.oddness[old]
                 level[new, old] += extra[new]
-        prior = None
+        cross = covariance.expand(self.theta, (level, slope, same), located, self.observed)
+        (loc, stretch), spread = straightened(self.theta, cross @ self.posterior.weights), None
         if with_variance:
             prior = prior_variance(self.theta, systems, *located)
             prior += covariance.expand(self.theta, (extra, None, None), located, None, mean=False)
-        posterior = self.posterior if with_variance else replace(self.posterior, factor=None, inner=None)
-        mean, variance = _moments(self.theta, (level, slope, same), located, self.observed, posterior, prior)
-        loc, stretch = straightened(self.theta, mean[: len(X)])
-        spread = self.scale * stretch * np.sqrt(variance[: len(X)] + noise * self.noise) if with_variance else None
-        return self.centre + self.scale * loc, spread, known[system]
+            spread = self.scale * stretch * np.sqrt(self.posterior.variance(cross, prior) + noise * self.noise)
+        return self.centre + self.scale * loc, spread, known[located[0]]
 
     def point(self, X: pd.DataFrame) -> np.ndarray:
         if not len(X):

@@ -13,6 +13,7 @@ from jaxprop.recipes.auto import bend, covariance
 from jaxprop.recipes.auto.covariance import Prior, Theta
 from jaxprop.recipes.auto.states import Rows, Summary, summarise
 from jaxprop.recipes.auto.systems import Systems, coarse
+from jaxprop.recipes.auto.terms import prepare
 from jaxprop.workers import thread_map
 
 #: The likelihood treats blocks of at most this many observations as independent, so its cost is linear.
@@ -61,7 +62,7 @@ def _blocks(systems: Systems, rows: Rows, summary: Summary, chosen: np.ndarray, 
         slopes = pad_rows(bend.curve_slope(rows.y[own_rows, None]), most_rows, 0) if bends else np.zeros((0, 0))
         padded = systems.take(part).padded(width)
         return to_device({
-            "pairs": covariance.prepare_pairs(padded.against(padded, training=True)),
+            "pairs": prepare(padded.against(padded, training=True)),
             "system": pad_rows(np.searchsorted(part, summary.system[own]), height) if rows.basis.shape[1] > 1 else None,
             "basis": pad_rows(summary.basis[own], height),
             "y": pad_rows(y[own], height, 0),

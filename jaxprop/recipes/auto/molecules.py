@@ -11,6 +11,7 @@ from jaxprop.chem.graph import REACHES, GraphFeatures
 from jaxprop.kernels.molecular import overlap
 from jaxprop.models.pipeline import Preparation, fit_steps
 from jaxprop.numerics.parameters import Module, replace
+from jaxprop.recipes.auto.terms import pick
 from jaxprop.transforms.inputs import Arcsinh, Impute, Standardise
 
 #: Compared by the min-max similarity of their counts.
@@ -151,7 +152,7 @@ class Molecules(Module):
             B = A if other is self and np.array_equal(a, b) else other.environments[reach][b].astype(float)
             dots[reach], own[reach], theirs[reach] = (A @ B.T, np.einsum("ij,ij->i", A, A), np.einsum("ij,ij->i", B, B))
         found = self._similarities(dots, {name: size[:, None] for name, size in own.items()}, theirs)
-        return found if a is rows else {name: matrix[row][:, column] for name, matrix in found.items()}
+        return found if a is rows else {name: pick(matrix, row, column) for name, matrix in found.items()}
 
     def with_themselves(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         distinct, row = np.unique(rows, return_inverse=True)

@@ -5,10 +5,10 @@ from functools import reduce
 from operator import mul
 from typing import Any, NamedTuple
 
-import jax.numpy as jnp
+import numpy as np
 
 from jaxprop.kernels.stationary import Matern32, Matern52, scaled_distances
-from jaxprop.numerics.precision import Array
+from jaxprop.numerics.precision import Array, namespace
 
 #: Hyperparameters by name, each as a departure from a plain value.
 Theta = dict[str, Any]
@@ -19,6 +19,10 @@ _SUMS = {
     "near": "atoms in their neighbourhood",
     "far": "atoms in their surroundings",
 }
+
+
+def _exp(values: Any) -> Array:
+    return namespace(values).exp(values)
 
 
 def prepare(pairs: dict[str, Any]) -> dict[str, Any]:
@@ -33,7 +37,7 @@ def _distance(sides: dict[str, Any], name: str, weights: Any = 1.0) -> Array:
     """Squared distances, about 1 for a typical pair of standardised rows."""
     left = sides["left"][name]
     if sides["right"] is None:
-        return jnp.zeros(len(left))
+        return np.zeros(len(left))
     scale = weights / math.sqrt(2 * left.shape[1])
     return scaled_distances(left * scale, sides["right"][name] * scale)
 
@@ -41,9 +45,13 @@ def _distance(sides: dict[str, Any], name: str, weights: Any = 1.0) -> Array:
 def pick(K: Any, rows: Any, columns: Any = None) -> Any:
     """Some rows and columns, where `None` stands for all of them."""
     if columns is not None and (rows is None or len(rows) >= len(K)):
-        return pick(K[:, columns], rows)
-    K = K if rows is None else K[rows]
-    return K if columns is None else K[:, columns]
+        return pick(_take(K, columns, 1), rows)
+    return _take(_take(K, rows, 0), columns, 1)
+
+
+def _take(K: Any, index: Any, axis: int) -> Any:
+    # Indexing would leave columns in Fortran order, which slows all that follows.
+    return K if index is None else namespace(K, index).take(K, index, axis, mode="clip")
 
 
 class Terms(NamedTuple):
@@ -58,9 +66,9 @@ class Terms(NamedTuple):
 
 
 def _component_terms(theta: Theta, place: int, fixed: dict[str, Any], several: bool) -> Terms:
-    reach = jnp.exp(2 * theta["length"][place]) / 3
+    reach = _exp(2 * theta["length"][place]) / 3
     plain = Matern32().profile(fixed["descriptors"] * reach[0])
-    relevant = _distance(fixed, "descriptors", jnp.exp(theta["relevance"][place]))
+    relevant = _distance(fixed, "descriptors", _exp(theta["relevance"][place]))
     own = {label: fixed[name] for name, label in _SUMS.items()} | {
         "descriptors": plain,
         "relevant descriptors": Matern32().profile(relevant * reach[1]),
@@ -92,9 +100,9 @@ def terms(theta: Theta, pairs: dict[str, Any]) -> list[Terms]:
         whole["descriptors together"] = product("relevant descriptors")
         whole["substructures together"] = product("substructures")
     if (left := numeric["left"]["inputs"]).shape[1]:
-        weights = jnp.exp(theta["numeric"] + theta["length"][-1, 0])
+        weights = _exp(theta["numeric"] + theta["length"][-1, 0])
         whole["inputs"] = Matern52().profile(_distance(numeric, "inputs", weights))
-        dot = jnp.sum(left * left, axis=1) if numeric["right"] is None else left @ numeric["right"]["inputs"].T
+        dot = (left * left).sum(axis=1) if numeric["right"] is None else left @ numeric["right"]["inputs"].T
         whole["linear in inputs"] = dot / left.shape[1]
         if each:
             whole["inputs by descriptors"] = whole["inputs"] * product("relevant descriptors")
@@ -114,7 +122,7 @@ def magnitude_of(theta: Theta, pairs: dict[str, Any]) -> Any:
             pick(fixed[name]["bulk"] @ weights, fixed[index]) / math.sqrt(len(weights))
             for fixed, weights in zip(pairs["components"], theta["magnitude"], strict=True)
         ]
-        return jnp.exp(sum(shares))
+        return _exp(sum(shares))
 
     left = side("left", "rows")
     return left**2 if pairs["same"].ndim == 1 else left[:, None] * side("right", "columns")
