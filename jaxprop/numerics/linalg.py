@@ -87,7 +87,7 @@ def _column_blocks(size: int) -> list[tuple[int, int]]:
     return list(zip(edges[:-1], edges[1:], strict=True))
 
 
-def inverse_columns(L: Array) -> list[tuple[int, jax.Array]]:
+def inverse_columns(L: Array) -> list[tuple[int, Array]]:
     """Blocks of columns of `(L Lᵀ)⁻¹` from the diagonal down, each with the row it starts at.
 
     The trailing part of the inverse depends on the trailing part of `L` alone, so this takes under half
