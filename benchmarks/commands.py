@@ -1,4 +1,4 @@
-"""Whole processes, with their peak memory. Each starts with an empty compilation cache unless it says otherwise."""
+"""Whole processes, with their peak memory. Each starts with an empty compilation cache."""
 
 import tempfile
 from pathlib import Path
@@ -13,14 +13,12 @@ FOLDER = tempfile.TemporaryDirectory()
 HERE = Path(FOLDER.name)
 
 
-def run(label, *arguments, again=False):
-    """A row of the table; with `again`, also the time once the compilation cache is filled."""
-    with tempfile.TemporaryDirectory() as cache:
-        seconds, memory, printed = process("-m", "jaxprop", *arguments, cache=cache)
-        cached = process("-m", "jaxprop", *arguments, cache=cache)[0] if again else np.nan
+def run(label, *arguments):
+    """A row of the table."""
+    seconds, memory, printed = process("-m", "jaxprop", *arguments)
     if arguments[0] != "--help":
         print(printed)
-    return {"Job": label, "Seconds": seconds, "With the cache, s": cached, "Peak GB": memory}
+    return {"Job": label, "Seconds": seconds, "Peak GB": memory}
 
 
 def table_arguments(name):
@@ -33,18 +31,18 @@ def table_arguments(name):
     return arguments
 
 
-def fit(name, **options):
-    return run(f"fit, {name}", "fit", *table_arguments(name), "--out", HERE / name, **options)
+def fit(name):
+    return run(f"fit, {name}", "fit", *table_arguments(name), "--out", HERE / name)
 
 
-def predict(label, model, table, **options):
+def predict(label, model, table):
     table.to_csv(HERE / "new.csv", index=False)
-    return run(f"predict, {label}", "predict", HERE / model, HERE / "new.csv", "--out", HERE / "out.csv", **options)
+    return run(f"predict, {label}", "predict", HERE / model, HERE / "new.csv", "--out", HERE / "out.csv")
 
 
 def everyday():
-    rows = [run("--help", "--help", again=True), fit("esol")]
-    rows.append(predict("100 molecules", "esol", jp.datasets.load("example").table[:100], again=True))
+    rows = [run("--help", "--help"), fit("esol")]
+    rows.append(predict("100 molecules", "esol", jp.datasets.load("example").table[:100]))
     rows.append(run("compare, lennard-jones", "compare", *table_arguments("lennard-jones"), "--out", HERE / "report"))
     paper_sized = (*table_arguments("ionic-paper-sized"), "--model", "lasso-mlp", "--out", HERE / "networks")
     rows += [run("fit, lasso-mlp on ionic-paper-sized", "fit", *paper_sized), fit("ionic-window")]
@@ -71,9 +69,7 @@ def everyday():
         "--pressure",
         101,
     ]
-    rows.append(
-        run("screen, 25,000 pairs", "screen", HERE / "ionic-window", *lists, "--out", HERE / "out.csv", again=True)
-    )
+    rows.append(run("screen, 25,000 pairs", "screen", HERE / "ionic-window", *lists, "--out", HERE / "out.csv"))
     show("Everyday commands", rows)
 
 

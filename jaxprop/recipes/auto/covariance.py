@@ -16,7 +16,10 @@ PRIOR_WIDTHS = {
 # Few distinct molecules can't pin down many terms. So a mixture starts either as a smooth function of each
 # component's average atom and the others' descriptors, or as a sum over atoms. Each other term has to earn its place.
 _INPUTS = {"inputs by descriptors": 0.0, "inputs": 0.0, "linear in inputs": 0.0}
-_SMOOTH = _INPUTS | {"average atom by the others": 2.0, "relevant descriptors": 0.0, "substructures together": -7.0}
+_SMOOTH = _INPUTS | {
+    "average atom by the others": 2.0, "descriptors together": 0.0, "relevant descriptors": 0.0,
+    "substructures together": -7.0,
+}  # fmt: skip
 _ADDITIVE = _INPUTS | {"formula": 5.0, "atom types": 0.0, "atoms in their neighbourhood": 0.0}
 _MINOR = -4.0
 _SMOOTH_WIDTHS = PRIOR_WIDTHS | {"relevance": 0.15, "length": 0.4, "slope amplitude": 3.0}
