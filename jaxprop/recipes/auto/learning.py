@@ -11,7 +11,7 @@ from jaxprop.numerics.gaussian import marginal_loss, mask
 from jaxprop.numerics.precision import eager, to_device
 from jaxprop.recipes.auto import bend, covariance
 from jaxprop.recipes.auto.covariance import Prior, Theta
-from jaxprop.recipes.auto.states import Rows, Summary, summarise
+from jaxprop.recipes.auto.states import Rows, Summary, project
 from jaxprop.recipes.auto.systems import Systems, coarse
 from jaxprop.recipes.auto.terms import prepare
 from jaxprop.workers import thread_map
@@ -41,10 +41,8 @@ def _loss(theta: Theta, block: dict[str, Any]) -> Any:
 
 def _blocks(systems: Systems, rows: Rows, summary: Summary, chosen: np.ndarray, bends: bool) -> list[dict[str, Any]]:
     # The bent target is linear in the bend's strength, so its two parts are summarised once.
-    linear = [summary, *([summarise(rows._replace(y=bend.curve(rows.y)))] if bends else [])]
-    y, scatter = (
-        np.column_stack(columns) for columns in zip(*((part.y, part.scatter) for part in linear), strict=True)
-    )
+    targets = np.column_stack([rows.y, bend.curve(rows.y)] if bends else [rows.y])
+    y, scatter = project(summary.projection, np.sqrt(rows.weight)[:, None] * targets)
     sizes = np.bincount(summary.system)
     count = -(-sizes[chosen].sum() // BLOCK)
     if count > 1 and systems.molecules:

@@ -115,5 +115,11 @@ def summarise(rows: Rows) -> Summary:
             blocks.append(directions[:, strength > _NEGLIGIBLE * root[own].mean()])
         projection = sparse.block_diag(list(map(sparse.coo_array, blocks)), "csr")[np.argsort(np.concatenate(each))]
         system = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
-    y = projection.T @ (root * rows.y)
-    return Summary(system, projection.T @ (rows.basis * root[:, None]), y, projection, root * rows.y - projection @ y)
+    y, scatter = project(projection, root * rows.y)
+    return Summary(system, projection.T @ (rows.basis * root[:, None]), y, projection, scatter)
+
+
+def project(projection: Any, weighted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The observations and the scatter of values times `√weight`."""
+    y = projection.T @ weighted
+    return y, weighted - projection @ y

@@ -1,7 +1,7 @@
 """The terms of the default model's kernel between systems. Their order is part of the model-file format."""
 
 import math
-from functools import reduce
+from functools import cache, reduce
 from operator import mul
 from typing import Any, NamedTuple
 
@@ -89,6 +89,7 @@ def terms(theta: Theta, pairs: dict[str, Any]) -> list[Terms]:
     several, numeric = len(pairs["components"]) > 1, pairs["numeric"]
     each = [_component_terms(theta, place, fixed, several) for place, fixed in enumerate(pairs["components"])]
 
+    @cache
     def spread(place: int, name: str) -> Array:
         return each[place].spread(each[place].matrices[f"{place}: {name}"])
 
